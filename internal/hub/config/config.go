@@ -19,7 +19,7 @@ type Config struct {
 
 	// Name is shown in the console and in notifications. Default: the host's name.
 	Name string `yaml:"name"`
-	// StateDir holds the SQLite file, the key file and checkouts.
+	// StateDir holds the SQLite file, the key file and checkouts. Default: state, beside this file.
 	StateDir  string               `yaml:"state_dir"`
 	Store     *Store               `yaml:"store"`
 	Admin     Admin                `yaml:"admin"`
@@ -32,6 +32,9 @@ type Config struct {
 	Ops       *Ops                 `yaml:"ops"`
 	Tracing   Tracing              `yaml:"tracing"`
 	Notify    []Notify             `yaml:"notify"`
+
+	lines  map[string]int
+	tokens []Token
 }
 
 // Store puts the hub's state in PostgreSQL, for replicas.
@@ -104,6 +107,9 @@ type Retention struct {
 type Token struct {
 	TokenFile string `yaml:"token_file"`
 	TokenEnv  string `yaml:"token_env"`
+
+	// multiline marks a command's variable, which may hold a PEM key or a JSON file.
+	multiline bool
 }
 
 // Naming is how a source's tools are named for clients.

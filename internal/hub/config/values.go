@@ -2,11 +2,7 @@ package config
 
 import (
 	"crypto/sha256"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"hubd/internal/hub/api"
@@ -52,26 +48,4 @@ func (v Value) Read() (string, error) {
 		return v.Token.Read()
 	}
 	return v.Text, nil
-}
-
-// IsSet reports whether a file or variable is named.
-func (t Token) IsSet() bool { return t.TokenFile != "" || t.TokenEnv != "" }
-
-// Read returns the secret as it is now, or "" when none is named.
-func (t Token) Read() (string, error) {
-	switch {
-	case t.TokenFile != "":
-		data, err := os.ReadFile(t.TokenFile)
-		if err != nil {
-			return "", fmt.Errorf("read token_file: %w", err)
-		}
-		return strings.TrimSpace(string(data)), nil
-	case t.TokenEnv != "":
-		value := strings.TrimSpace(os.Getenv(t.TokenEnv))
-		if value == "" {
-			return "", errors.New("token_env: the variable " + t.TokenEnv + " is not set")
-		}
-		return value, nil
-	}
-	return "", nil
 }

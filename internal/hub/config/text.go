@@ -1,0 +1,42 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxFileSize bounds a config, token or imported file, in bytes.
+const MaxFileSize = 1 << 20
+
+var errTooLarge = fmt.Errorf("larger than %d MiB, the limit: is it the right file?", MaxFileSize>>20)
+
+// ReadText returns a small file's text without a byte-order mark, and with LF ending each line.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if err != nil {
+		return "", err
+	}
+	text, err := decodeText(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+func decodeText(data []byte) (string, error) {
+	if len(data) > MaxFileSize {
+		return "", errTooLarge
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
+}
