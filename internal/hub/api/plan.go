@@ -33,6 +33,8 @@ type Plan struct {
 	Changes int `json:"changes"`
 	// Unguarded is set when the drift guard is off for the playbook.
 	Unguarded bool `json:"unguarded,omitzero"`
+	// Overtaken is set when another plan has been applied since this one's check.
+	Overtaken bool `json:"overtaken,omitzero"`
 	// Body is left out of lists.
 	Body *PlanBody `json:"body,omitzero"`
 }
@@ -131,7 +133,7 @@ type ActualTask struct {
 	Hosts []string `json:"hosts"`
 	// Planned is "change", "no change" or "unknown".
 	Planned string `json:"planned"`
-	// Result is "changed", "ok", "skipped", "failed", "unreachable" or "not reached".
+	// Result is "changed", "ok", "skipped", "failed", "unreachable", "interrupted" or "not reached".
 	Result  string `json:"result"`
 	Message string `json:"message,omitzero"`
 }
