@@ -1,0 +1,279 @@
+"""Reports a playbook run to hubd, as one JSON line per event on descriptor 3.
+
+Only the fields named here leave Ansible: never a result's invocation, item or
+stdout. They are not masked yet. event.go is the other half of this format.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+from ansible.plugins.callback import CallbackBase
+
+Fields = dict[str, object]
+Hook = TypeVar("Hook", bound=Callable[..., None])
+
+EVENTS_FD = 3
+MAX_TEXT = 1 << 20
+SURROGATE = re.compile("[\ud800-\udfff]")
+TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+VARIABLE = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+ACTIVE_LOOKUP = re.compile(r"\b(?:lookup|query|q)\(\s*['\"](?:ansible\.builtin\.)?(pipe|lines|password)['\"]")
+# These decide how a result is reported, not what the task does.
+REPORTING_KEYWORDS = frozenset({"name", "ignore_errors", "check_mode", "no_log", "diff", "changed_when", "failed_when"})
+COMMAND_MODULES = frozenset({"command", "shell", "raw", "script"})
+
+
+def text(value: object) -> str:
+    """Return a value as valid Unicode, with a byte that is not UTF-8 shown as an escape."""
+    if value is None:
+        return ""
+    string = value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
+    return SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", string)
+
+
+def bounded(value: object) -> str:
+    """Return a text whole or not at all: half a secret could no longer be masked."""
+    string = text(value)
+    return string if len(string) <= MAX_TEXT else f"({len(string)} characters, too long to show)"
+
+
+def outline(value: object, indent: str = "") -> Iterator[str]:
+    """Yield an object as indented lines, with strings unescaped so that masking finds them."""
+    if isinstance(value, Mapping):
+        members = sorted(((f"{key}:", member) for key, member in value.items()), key=lambda pair: pair[0])
+    elif isinstance(value, (list, tuple)):
+        members = [("-", member) for member in value]
+    else:
+        yield f"{indent}{value}\n"
+        return
+    for label, member in members:
+        if isinstance(member, (Mapping, list, tuple)) and member:
+            yield f"{indent}{label}\n"
+            yield from outline(member, indent + "  ")
+        else:
+            yield f"{indent}{label} {member}\n"
+
+
+def strings(value: object) -> Iterator[str]:
+    """Yield every string in a YAML value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from strings(list(value.values()))
+    elif isinstance(value, (list, tuple)):
+        for member in value:
+            yield from strings(member)
+
+
+def variables(expressions: list[str]) -> list[str]:
+    """Return the names that Jinja expressions may read."""
+    return sorted({name for expression in expressions for name in VARIABLE.findall(QUOTED.sub("", expression))})
+
+
+def module_of(task: Any) -> str:
+    return text(task.action).removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+
+
+def source_of(task: Any) -> Mapping[str, Any]:
+    """Return a task as it is written, before templating."""
+    source = task.get_ds()
+    return source if isinstance(source, Mapping) else {}
+
+
+def describe_task(task: Any) -> Fields:
+    source = source_of(task)
+    module = module_of(task)
+    acting = [value for key, value in source.items() if key not in REPORTING_KEYWORDS and key != "when"]
+    expressions = [found for string in strings(acting) for found in TEMPLATE.findall(string)]
+    lookups = {name for expression in expressions for name in ACTIVE_LOOKUP.findall(expression)}
+    lookups.update(name for name in ("pipe", "lines") if f"with_{name}" in source)
+    sets = [task.register] if isinstance(task.register, str) else []
+    if module == "set_fact":
+        sets.extend(task.args)
+    return {
+        "id": task._uuid,
+        "name": bounded(task.get_name()),
+        "written": text(source.get("name")),
+        "file": os.path.basename(text(task.get_path()).rpartition(":")[0]),
+        "module": module,
+        "meta": text(task.args.get("_raw_params")) if module == "meta" else "",
+        "conditions": variables(list(strings(task.when))),
+        "reads": variables(expressions),
+        "sets": [text(name) for name in sets],
+        "lookups": sorted(lookups),
+        "notify": [text(name) for name in strings(task.notify)],
+        "never_real": source.get("check_mode") is True,
+    }
+
+
+def describe_diff(diff: Mapping[str, Any]) -> Fields:
+    sides = [diff.get("before"), diff.get("after")]
+    before, after = (text("".join(outline(side)) if isinstance(side, (Mapping, list)) else side) for side in sides)
+    prepared = text(diff.get("prepared"))
+    named = next((side["path"] for side in sides if isinstance(side, Mapping) and "path" in side), None)
+    fields: Fields = {
+        # after_header is left out: it often names a random temporary file.
+        "path": text(diff.get("before_header") or named),
+        "attributes": any(isinstance(side, Mapping) for side in sides),
+        "binary": bool(diff.get("src_binary") or diff.get("dst_binary")),
+        "large": bool(diff.get("src_larger") or diff.get("dst_larger")),
+    }
+    if max(len(before), len(after), len(prepared)) > MAX_TEXT:
+        fields["large"] = before != after or bool(prepared)
+        before, after, prepared = (hashlib.sha256(side.encode()).hexdigest() for side in (before, after, prepared))
+    return {**fields, "before": before, "after": after, "prepared": prepared}
+
+
+def command_of(module: str, args: Mapping[str, Any], values: Mapping[str, Any]) -> str:
+    if module == "uri":
+        return f"{args.get('method', 'GET')} {args.get('url', '')}"
+    if module not in COMMAND_MODULES:
+        return ""
+    written = args.get("_raw_params") or args.get("cmd")
+    # Unlike the result's list of words, the arguments keep their quotes; but they may be unrendered.
+    command = written if written and not TEMPLATE.search(str(written)) else values.get("cmd") or written
+    return " ".join(map(text, command)) if isinstance(command, list) else text(command).strip()
+
+
+def skip_of(values: Mapping[str, Any]) -> str:
+    if "skipped_reason" in values:
+        return "empty_loop"
+    return "condition" if "skip_reason" in values else "check_mode"
+
+
+def describe_outcome(task: Any, values: Mapping[str, Any], status: str) -> Fields:
+    """Return what no_log would hide."""
+    args = task.args
+    diffs = values.get("diff") or []
+    label = values.get("_ansible_item_label")
+    places = (values.get("dest"), args.get("dest"), args.get("path"))
+    failure = [values.get(key) for key in ("msg", "stderr", "module_stderr")]
+    return {
+        "skip": skip_of(values) if status == "skipped" else "",
+        "label": bounded(label) if isinstance(label, (str, int, float)) else "",
+        "command": bounded(command_of(module_of(task), args, values)),
+        "path": bounded(next((place for place in places if isinstance(place, str)), "")),
+        "permissions": ", ".join(
+            f"{key} {args[key]:04o}" if key == "mode" and isinstance(args[key], int) else text(f"{key} {args[key]}")
+            for key in ("mode", "owner", "group")
+            if args.get(key) is not None
+        ),
+        "message": bounded("\n".join(text(part) for part in failure if part))
+        if status in {"failed", "unreachable"}
+        else "",
+        "diffs": [
+            describe_diff(diff)
+            for diff in (diffs if isinstance(diffs, list) else [diffs])
+            if isinstance(diff, Mapping) and values.get("changed")
+        ],
+    }
+
+
+def describe_result(result: Any, status: str) -> Fields:
+    # The public names came with ansible-core 2.19.
+    public = hasattr(result, "result")
+    values, task, host = (
+        (result.result, result.task, result.host) if public else (result._result, result._task, result._host)
+    )
+    fields: Fields = {
+        "task": task._uuid,
+        "host": text(host.get_name()),
+        "status": status,
+        "changed": bool(values.get("changed")),
+        "real": not task.check_mode,
+        "delegate": text(task.delegate_to),
+        "censored": "censored" in values,
+    }
+    return fields if fields["censored"] else {**fields, **describe_outcome(task, values, status)}
+
+
+def reported(hook: Hook) -> Hook:
+    """Turn an exception into an event: Ansible would only warn, and the run would look complete."""
+
+    @functools.wraps(hook)
+    def guarded(self: CallbackModule, *args: object, **kwargs: object) -> None:
+        try:
+            hook(self, *args, **kwargs)
+        except Exception as error:  # noqa: BLE001
+            self.emit(error=bounded(f"{hook.__name__}: {error!r}"))
+
+    return cast("Hook", guarded)
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]  # Ansible ships no types.
+    """As the stdout callback it must load, or nothing runs; and no other prints the unmasked diffs."""
+
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "stdout"
+    CALLBACK_NAME = "hubd_events"
+
+    def __init__(self) -> None:
+        super().__init__()
+        os.set_inheritable(EVENTS_FD, False)
+        self.events = open(EVENTS_FD, "w", encoding="ascii", closefd=False)  # noqa: SIM115
+
+    def emit(self, **event: object) -> None:
+        self.events.write(json.dumps(event) + "\n")
+        self.events.flush()
+
+    @reported
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        self.emit(start=True)
+
+    @reported
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        hosts = play.get_variable_manager()._inventory.get_hosts(play.hosts)
+        self.emit(play={"name": bounded(play.get_name()), "hosts": [text(host.get_name()) for host in hosts]})
+
+    @reported
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        self.emit(task=describe_task(task))
+
+    @reported
+    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+        self.emit(task={**describe_task(task), "handler": True})
+
+    @reported
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self.emit(begun={"task": task._uuid, "host": text(host.get_name())})
+
+    @reported
+    def v2_runner_on_ok(self, result: Any) -> None:
+        self.emit(result=describe_result(result, "ok"))
+
+    @reported
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self.emit(result={**describe_result(result, "failed"), "ignored": bool(ignore_errors)})
+
+    @reported
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self.emit(result=describe_result(result, "skipped"))
+
+    @reported
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self.emit(result=describe_result(result, "unreachable"))
+
+    @reported
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        self.emit(item=describe_result(result, "ok"))
+
+    @reported
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        self.emit(item=describe_result(result, "failed"))
+
+    @reported
+    def v2_runner_item_on_skipped(self, result: Any) -> None:
+        self.emit(item=describe_result(result, "skipped"))
+
+    @reported
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        hosts = [{"host": text(host), **stats.summarize(host)} for host in sorted(stats.processed)]
+        self.emit(stats={"hosts": [{**host, "failed": host["failures"]} for host in hosts]})

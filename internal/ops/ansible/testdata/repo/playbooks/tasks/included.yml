@@ -1,0 +1,2 @@
+- name: Included
+  copy: {dest: "{{ root }}/included.txt", content: "included\n"}
