@@ -44,6 +44,12 @@ type Source interface {
 	Call(ctx context.Context, call *Call) (rawjson.Object, error)
 }
 
+// Watcher is a Source that can report changes to its resources.
+type Watcher interface {
+	// Watch returns at once. Until ctx ends, it calls updated, which must not block, after each change.
+	Watch(ctx context.Context, uri string, updated func()) error
+}
+
 // Catalog is a snapshot of a source. It is never changed; a new one replaces it.
 type Catalog struct {
 	// Up is false while the source cannot be reached; it then offers nothing.
