@@ -1,0 +1,105 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"hubd/internal/hub/rawjson"
+)
+
+// The shapes below are what clients' SDKs insist on. They reject a whole list for one
+// entry that differs, which would cost a client the tools of every other upstream.
+
+type labels struct {
+	Name        string   `json:"name"`
+	Title       string   `json:"title"`
+	Description string   `json:"description"`
+	Meta        struct{} `json:"_meta"`
+	Icons       []struct {
+		Src string `json:"src"`
+	} `json:"icons"`
+}
+
+type schemaShape struct {
+	Type       any      `json:"type"`
+	Properties struct{} `json:"properties"`
+	Required   []string `json:"required"`
+}
+
+type toolShape struct {
+	labels
+
+	InputSchema  *schemaShape `json:"inputSchema"`
+	OutputSchema struct{}     `json:"outputSchema"`
+	Annotations  struct {
+		Title       string `json:"title"`
+		ReadOnly    bool   `json:"readOnlyHint"`
+		Destructive bool   `json:"destructiveHint"`
+		Idempotent  bool   `json:"idempotentHint"`
+		OpenWorld   bool   `json:"openWorldHint"`
+	} `json:"annotations"`
+}
+
+// otherShape serves for prompts, resources and templates.
+type otherShape struct {
+	labels
+
+	MIMEType    string   `json:"mimeType"`
+	Annotations struct{} `json:"annotations"`
+	Arguments   []struct {
+		labels
+
+		Required bool `json:"required"`
+	} `json:"arguments"`
+}
+
+// soundDefinition returns the definition as clients can take it, or why they cannot.
+func soundDefinition(noun string, definition rawjson.Object) (rawjson.Object, error) {
+	if err := errors.Join(definition.Distinct(), definition.Object("annotations").Distinct()); err != nil {
+		return nil, err
+	}
+	if definition.Text("name") == "" {
+		return nil, errors.New("it has no name")
+	}
+	if noun != "tool" {
+		return withoutNulls(definition, "title", "description", "icons", "_meta", "annotations", "mimeType", "arguments"), fits(definition, new(otherShape))
+	}
+	var tool toolShape
+	if err := fits(definition, &tool); err != nil {
+		return nil, err
+	}
+	if tool.InputSchema == nil || tool.InputSchema.Type != "object" {
+		return nil, errors.New(`it needs an inputSchema with "type": "object"`)
+	}
+	definition = withoutNullsIn(definition, "inputSchema", "properties", "required")
+	definition = withoutNullsIn(definition, "annotations", "title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+	return withoutNulls(definition, "title", "description", "icons", "_meta", "annotations", "outputSchema"), nil
+}
+
+func fits(definition rawjson.Object, shape any) error {
+	err := json.Unmarshal(definition.JSON(), shape, rawjson.Lenient...)
+	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fmt.Errorf("%.80s has the wrong type", mismatch.JSONPointer)
+	}
+	return err
+}
+
+// withoutNulls drops optional members that a server wrote as null where it should have left them out.
+func withoutNulls(object rawjson.Object, optional ...string) rawjson.Object {
+	for _, name := range optional {
+		if object.Get(name).Kind() == 'n' {
+			object = object.Without(name)
+		}
+	}
+	return object
+}
+
+func withoutNullsIn(object rawjson.Object, member string, optional ...string) rawjson.Object {
+	inner := object.Object(member)
+	if cleaned := withoutNulls(inner, optional...); len(cleaned) != len(inner) {
+		return object.With(member, cleaned.JSON())
+	}
+	return object
+}
