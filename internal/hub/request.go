@@ -1,5 +1,3 @@
-// Package hub is the call pipeline: it decides each call, holds it as a job if it must,
-// runs it, masks the result and records it. It knows nothing of HTTP or protocol eras.
 package hub
 
 import (
@@ -72,10 +70,11 @@ type Task struct {
 }
 
 // JSON-RPC codes of the hub's own errors. Those outside the range that JSON-RPC
-// reserves come with advice to wait, and have an HTTP status of their own.
+// reserves are also their HTTP status.
 const (
 	CodeInvalidParams = -32602
 	CodeInternal      = -32603
+	CodeForbidden     = 403
 	CodeRateLimited   = 429
 	CodeUnavailable   = 503
 )

@@ -20,18 +20,20 @@ type Config struct {
 	// Name is shown in the console and in notifications. Default: the host's name.
 	Name string `yaml:"name"`
 	// StateDir holds the SQLite file, the key file and checkouts. Default: state, beside this file.
-	StateDir  string               `yaml:"state_dir"`
-	Store     *Store               `yaml:"store"`
-	Admin     Admin                `yaml:"admin"`
-	Metrics   Metrics              `yaml:"metrics"`
-	Approval  Approval             `yaml:"approval"`
-	Retention Retention            `yaml:"retention"`
-	Upstreams map[string]*Upstream `yaml:"upstreams"`
-	Routes    map[string]*Route    `yaml:"routes"`
-	Rules     []Rule               `yaml:"rules"`
-	Ops       *Ops                 `yaml:"ops"`
-	Tracing   Tracing              `yaml:"tracing"`
-	Notify    []Notify             `yaml:"notify"`
+	StateDir string `yaml:"state_dir"`
+	// ShutdownGrace is how long running jobs may go on after SIGTERM before they are interrupted. Default: 8s.
+	ShutdownGrace time.Duration        `yaml:"shutdown_grace"`
+	Store         *Store               `yaml:"store"`
+	Admin         Admin                `yaml:"admin"`
+	Metrics       Metrics              `yaml:"metrics"`
+	Approval      Approval             `yaml:"approval"`
+	Retention     Retention            `yaml:"retention"`
+	Upstreams     map[string]*Upstream `yaml:"upstreams"`
+	Routes        map[string]*Route    `yaml:"routes"`
+	Rules         []Rule               `yaml:"rules"`
+	Ops           *Ops                 `yaml:"ops"`
+	Tracing       Tracing              `yaml:"tracing"`
+	Notify        []Notify             `yaml:"notify"`
 
 	lines  map[string]int
 	tokens []Token

@@ -48,6 +48,7 @@ func (l *loader) settleWaits() {
 	if !l.given(keyPath{"approval", "hold"}) {
 		l.Approval.Hold = 45 * time.Second
 	}
+	l.period(keyPath{"shutdown_grace"}, &l.ShutdownGrace, 8*time.Second)
 	l.period(keyPath{"approval", "expires"}, &l.Approval.Expires, 30*time.Minute)
 	l.Approval.MaxPending = cmp.Or(l.Approval.MaxPending, 20)
 	l.period(keyPath{"retention", "reads"}, &l.Retention.Reads, 30*24*time.Hour)

@@ -75,7 +75,7 @@ func Open(ctx context.Context, db *store.DB, log *slog.Logger, observe func(*api
 	j.stopped.Go(func() {
 		db.Listen(ctx, func() {
 			// An empty commit finds out, and reports, whether the store is away.
-			if j.readHead(ctx) != nil && ctx.Err() == nil {
+			if j.readHead(ctx) != nil && ctx.Err() == nil && j.Err() == nil {
 				j.Later(func(*Tx) {})
 			}
 		})
@@ -159,7 +159,7 @@ func (j *Journal) Commit(change func(*Tx) error) error {
 	return <-done
 }
 
-// Later runs change with the next batch, before anything handed in afterwards. If that batch fails, it is dropped.
+// Later runs change with the next batch, before anything handed in afterwards, and again until a batch is written.
 func (j *Journal) Later(change func(*Tx)) {
 	j.enqueue(item{change: func(tx *Tx) error { change(tx); return nil }})
 }

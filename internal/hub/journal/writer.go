@@ -82,7 +82,7 @@ func (j *Journal) flush() {
 	}
 }
 
-// failed tells those who wait, and puts the batch's events back at the front of the queue.
+// failed tells those who wait, and puts the rest of the batch back at the front of the queue.
 func (j *Journal) failed(batch []item, written int, tx *Tx, cause error) {
 	err := fmt.Errorf("%w: %w", ErrUnwritable, cause)
 	if j.failure.Swap(&err) == nil {
@@ -96,7 +96,7 @@ func (j *Journal) failed(batch []item, written int, tx *Tx, cause error) {
 			j.backlog.Add(-int64(len(it.body)))
 		}
 	}
-	events := slices.DeleteFunc(batch[written:], func(it item) bool { return it.change != nil })
+	events := slices.DeleteFunc(batch[written:], func(it item) bool { return it.done != nil })
 	if written > 0 {
 		j.doubt = nil
 	}

@@ -236,3 +236,6 @@ func Flag(set bool) any {
 	}
 	return nil
 }
+
+// Caller is how a client is named in the `caller` columns.
+func Caller(route, client string) string { return Text(route + "/" + client) }

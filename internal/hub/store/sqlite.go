@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
 )
 
 // SQLitePath is the store's file in a state folder.
@@ -35,6 +35,7 @@ func (f sqliteFile) open(write bool) (*sql.DB, error) {
 		if err := f.create(); err != nil {
 			return nil, err
 		}
+		_, _ = sqlite.Fdatasync(true) // as durable as fsync, which stays where this is not offered
 		options = url.Values{"_pragma": {
 			"busy_timeout(5000)", "synchronous(full)", "journal_size_limit(8388608)", "wal_autocheckpoint(2000)", "temp_store(memory)",
 		}}

@@ -1,0 +1,176 @@
+// Package policy compiles and evaluates the config's rules. It only gives verdicts
+// on tools that a client already has, so no rule can widen access.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"hubd/internal/hub/config"
+)
+
+// Verdict is what happens to a call.
+type Verdict string
+
+// The verdicts. A call that no rule matches has none.
+const (
+	Allow Verdict = "allow"
+	Ask   Verdict = "ask"
+	Deny  Verdict = "deny"
+)
+
+// costLimit stops a rule that loops over huge arguments; the rule then denies.
+const costLimit = 1_000_000
+
+// Rules are the compiled rules, in their order.
+type Rules struct{ rules []*rule }
+
+type rule struct {
+	config.Rule
+
+	number  int
+	program cel.Program
+	// partial evaluates with the arguments unknown.
+	partial cel.Program
+	// keys are the object keys that the condition names.
+	keys []string
+}
+
+// Compile checks every rule. An error names the rule's line.
+func Compile(cfg *config.Config) (*Rules, error) {
+	rules := &Rules{}
+	if len(cfg.Rules) == 0 {
+		return rules, nil
+	}
+	env, err := cel.NewEnv(
+		cel.Variable("client", cel.StringType), cel.Variable("route", cel.StringType),
+		cel.Variable("mcp.tool.target", cel.StringType), cel.Variable("mcp.tool.name", cel.StringType),
+		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), ext.Strings(),
+	)
+	if err != nil {
+		return nil, err
+	}
+	for i, written := range cfg.Rules {
+		compiled := &rule{Rule: written, number: i + 1}
+		if err := compiled.compile(env); err != nil {
+			return nil, fmt.Errorf("%s: rules: rule %d: %w\nA rule can use client, route, mcp.tool.target, mcp.tool.name and args",
+				cfg.Locate("rules", strconv.Itoa(i), "when"), i+1, err)
+		}
+		rules.rules = append(rules.rules, compiled)
+	}
+	return rules, nil
+}
+
+func (r *rule) compile(env *cel.Env) (err error) {
+	tree, issues := env.Compile(r.When)
+	if issues.Err() != nil {
+		return issues.Err()
+	}
+	if kind := tree.OutputType(); kind != cel.BoolType && kind != cel.DynType {
+		return fmt.Errorf("`when` gives a %s, not true or false", kind)
+	}
+	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(r.noteKeys))
+	if r.program, err = env.Program(tree, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize)); err != nil {
+		return err
+	}
+	r.partial, err = env.Program(tree, cel.EvalOptions(cel.OptPartialEval))
+	return err
+}
+
+func (r *rule) noteKeys(expr ast.Expr) {
+	if expr.Kind() == ast.SelectKind {
+		r.keys = append(r.keys, expr.AsSelect().FieldName())
+	}
+	if expr.Kind() != ast.CallKind {
+		return
+	}
+	if call := expr.AsCall(); slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect, operators.In}, call.FunctionName()) {
+		for _, operand := range call.Args() {
+			if key, ok := operand.AsLiteral().(types.String); ok {
+				r.keys = append(r.keys, string(key))
+			}
+		}
+	}
+}
+
+func (r *rule) String() string { return fmt.Sprintf("rule %d (%s)", r.number, r.When) }
+
+// Subject is all that a rule knows of a call besides its arguments.
+type Subject struct{ Client, Route, Target, Name string }
+
+func (s Subject) variables() map[string]any {
+	return map[string]any{"client": s.Client, "route": s.Route, "mcp.tool.target": s.Target, "mcp.tool.name": s.Name}
+}
+
+// Applicable are the rules that can match one client's calls of one tool.
+type Applicable struct {
+	subject Subject
+	// open need the arguments. If none of them matches, fallback does, unless it is nil.
+	open     []*rule
+	fallback *rule
+}
+
+// For evaluates all that does not depend on the arguments, once, so that most calls run no rule at all.
+func (r *Rules) For(subject Subject) Applicable {
+	applicable := Applicable{subject: subject}
+	for _, rule := range r.rules {
+		known, _ := cel.PartialVars(subject.variables(), cel.AttributePattern("args")) // a map is always accepted
+		switch value, _, _ := rule.partial.Eval(known); value {
+		case types.False:
+		case types.True:
+			applicable.fallback = rule
+			return applicable
+		default:
+			applicable.open = append(applicable.open, rule)
+		}
+	}
+	return applicable
+}
+
+// ReadsArguments reports whether the verdict depends on the arguments.
+func (a *Applicable) ReadsArguments() bool { return len(a.open) > 0 }
+
+// MayAsk reports whether some arguments would make a call wait for a human.
+func (a *Applicable) MayAsk() bool {
+	asks := func(r *rule) bool { return r != nil && Verdict(r.Then) == Ask }
+	return asks(a.fallback) || slices.ContainsFunc(a.open, asks)
+}
+
+// Decide returns the first matching rule's verdict and names that rule, or returns "" when none matches.
+// A rule that fails, or cannot read the arguments in only one way, denies.
+func (a *Applicable) Decide(arguments jsontext.Value) (verdict Verdict, why string) {
+	if len(a.open) > 0 {
+		args, err := decodeArguments(arguments, a.open)
+		if err != nil {
+			return Deny, fmt.Sprintf("%v, which cannot read the arguments: %v", a.open[0], err)
+		}
+		variables := a.subject.variables()
+		variables["args"] = args
+		for _, rule := range a.open {
+			value, _, err := rule.program.Eval(variables)
+			if err == nil && value.Type() != types.BoolType {
+				err = errors.New("it gave neither true nor false")
+			}
+			if err != nil {
+				return Deny, fmt.Sprintf("%v, which failed: %.200v", rule, err)
+			}
+			if value == types.True {
+				return Verdict(rule.Then), rule.String()
+			}
+		}
+	}
+	if a.fallback != nil {
+		return Verdict(a.fallback.Then), a.fallback.String()
+	}
+	return "", ""
+}
