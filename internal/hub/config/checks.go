@@ -34,14 +34,6 @@ func (l *loader) require(at keyPath, value, what string) {
 	}
 }
 
-func (l *loader) oneOf(at keyPath, value string, choices ...string) {
-	if value == "" {
-		l.require(at, value, "one of "+strings.Join(choices, ", "))
-	} else if !slices.Contains(choices, value) {
-		l.fail(at, "%q is not a choice: %s", value, suggest(value, choices))
-	}
-}
-
 func (l *loader) exactlyOne(at keyPath, keys ...string) {
 	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !l.given(at.to(key)) })
 	if len(given) != 1 {

@@ -67,7 +67,7 @@ type Admin struct {
 type Operator struct {
 	KeyHash KeyHashes `yaml:"key_hash"`
 	// Role is "operator", the default, or "viewer".
-	Role string `yaml:"role"`
+	Role string `yaml:"role" choices:"operator viewer"`
 }
 
 // RoleViewer may watch but not decide.
@@ -129,7 +129,7 @@ type Upstream struct {
 
 	URL string `yaml:"url"`
 	// Transport is "http" or "sse" for a URL. Default: whichever the server answers.
-	Transport string `yaml:"transport"`
+	Transport string `yaml:"transport" choices:"http sse"`
 	// CAFile adds a private certificate authority.
 	CAFile  string   `yaml:"ca_file"`
 	Command []string `yaml:"command"`
@@ -154,7 +154,7 @@ type Upstream struct {
 	// Mask, when false, leaves secrets in this upstream's replies. Never nil after Load.
 	Mask *bool `yaml:"mask"`
 	// Pin is "record", the default, or "strict".
-	Pin string `yaml:"pin"`
+	Pin string `yaml:"pin" choices:"record strict"`
 }
 
 // PinStrict holds new tools and changed definitions until an operator accepts them.
@@ -222,7 +222,7 @@ type Rule struct {
 	// When is a CEL condition over client, route, mcp.tool.target, mcp.tool.name and args.
 	When string `yaml:"when"`
 	// Then is allow, ask or deny.
-	Then string `yaml:"then"`
+	Then string `yaml:"then" choices:"allow ask deny"`
 }
 
 // Ops configures the built-in tools.
@@ -306,5 +306,5 @@ type Notify struct {
 	// APIURL replaces Telegram's own Bot API server.
 	APIURL string `yaml:"api_url"`
 	// On picks from waiting, action, refusal and failure. Default: all four.
-	On []string `yaml:"on"`
+	On []string `yaml:"on" choices:"waiting action refusal failure"`
 }

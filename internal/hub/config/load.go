@@ -8,15 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"hubd/internal/hub/config/tree"
 )
 
-const (
-	// maxValues bounds what aliases may expand to.
-	maxValues     = 200_000
-	tooManyValues = "the file's aliases expand to more than 200,000 values: write fewer"
-	// maxProblems bounds the faults that one error lists.
-	maxProblems = 20
-)
+// maxProblems bounds the faults that one error lists.
+const maxProblems = 20
 
 // Load reads and validates the config file at path.
 func Load(path string) (*Config, error) {
@@ -40,14 +37,15 @@ func Parse(data []byte, path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	root, err := parseTree(text)
-	if syntax, ok := errors.AsType[*syntaxError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %w", path, syntax.line, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	root, err := tree.ParseYAML(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", path, err)
+	}
+	if root.Kind == tree.Null {
+		return nil, fmt.Errorf("%s: the file holds no settings: remove it, and `hubd init` writes a first config", path)
 	}
 
-	l := &loader{Config: &Config{Path: path, lines: map[string]int{"": root.line}}}
+	l := &loader{Config: &Config{Path: path, lines: map[string]int{"": root.Line}}}
 	l.decode(nil, root, reflect.ValueOf(l.Config).Elem())
 	if len(l.problems) == 0 {
 		l.settle()

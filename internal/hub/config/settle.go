@@ -33,7 +33,7 @@ func (l *loader) settle() {
 	for i, rule := range l.Rules {
 		at := keyPath{"rules", strconv.Itoa(i)}
 		l.require(at.to("when"), rule.When, `a condition such as 'client == "agents"'`)
-		l.oneOf(at.to("then"), rule.Then, "allow", "ask", "deny")
+		l.require(at.to("then"), rule.Then, "allow, ask or deny")
 	}
 	l.url(keyPath{"tracing", "endpoint"}, l.Tracing.Endpoint)
 	l.headers(keyPath{"tracing", "headers"}, l.Tracing.Headers)
@@ -82,7 +82,6 @@ func (l *loader) settleAdmin(at keyPath) {
 		at, operator := at.to("operators", name), admin.Operators[name]
 		l.name(at, name)
 		operator.Role = cmp.Or(operator.Role, "operator")
-		l.oneOf(at.to("role"), operator.Role, "operator", RoleViewer)
 	}
 }
 
@@ -102,13 +101,9 @@ func (l *loader) settleNotify(at keyPath, target *Notify) {
 	} else if !target.IsSet() {
 		l.fail(at, "telegram needs the bot's token: add token_file or token_env")
 	}
-	kinds := []string{"waiting", "action", "refusal", "failure"}
 	if target.On == nil {
-		target.On = kinds
+		target.On = []string{"waiting", "action", "refusal", "failure"}
 	} else if len(target.On) == 0 {
 		l.fail(at.to("on"), "is empty, so nothing would be sent: name some events, or remove the key for all")
-	}
-	for i, kind := range target.On {
-		l.oneOf(at.to("on", strconv.Itoa(i)), kind, kinds...)
 	}
 }

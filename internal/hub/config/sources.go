@@ -31,16 +31,12 @@ func (l *loader) settleUpstream(at keyPath, upstream *Upstream) {
 	upstream.MaxResult = cmp.Or(upstream.MaxResult, 128<<10)
 	upstream.Mask = cmp.Or(upstream.Mask, new(true))
 	upstream.Pin = cmp.Or(upstream.Pin, "record")
-	l.oneOf(at.to("pin"), upstream.Pin, "record", PinStrict)
 }
 
 func (l *loader) settleRemote(at keyPath, upstream *Upstream) {
 	l.onlyWith(at, "command", "env", "dir")
 	l.require(at.to("url"), upstream.URL, "the server's MCP endpoint")
 	l.url(at.to("url"), upstream.URL)
-	if upstream.Transport != "" {
-		l.oneOf(at.to("transport"), upstream.Transport, "http", "sse")
-	}
 	l.path(at.to("ca_file"), &upstream.CAFile)
 	l.token(at, &upstream.Token)
 	l.headers(at.to("headers"), upstream.Headers)

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize bounds a config, token or imported file, in bytes.
-const MaxFileSize = 1 << 20
+// maxFileSize bounds a config, token or imported file, in bytes.
+const maxFileSize = 16 << 20
 
-var errTooLarge = fmt.Errorf("larger than %d MiB, the limit: is it the right file?", MaxFileSize>>20)
+var errTooLarge = fmt.Errorf("larger than %d MiB, the limit: is it the right file?", maxFileSize>>20)
 
 // ReadText returns a small file's text without a byte-order mark, and with LF ending each line.
 func ReadText(path string) (string, error) {
@@ -22,7 +22,7 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
 		return "", err
 	}
@@ -34,7 +34,7 @@ func ReadText(path string) (string, error) {
 }
 
 func decodeText(data []byte) (string, error) {
-	if len(data) > MaxFileSize {
+	if len(data) > maxFileSize {
 		return "", errTooLarge
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
