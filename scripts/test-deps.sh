@@ -32,6 +32,15 @@ conda=(
 	ruff=0.16.9
 )
 
+# Real MCP clients, a server, and the protocol's conformance suite.
+npm=(
+	@modelcontextprotocol/client@2.6.0
+	@modelcontextprotocol/conformance@0.2.0-alpha.12
+	@modelcontextprotocol/inspector@2.19.0
+	@modelcontextprotocol/sdk@1.32.3
+	@modelcontextprotocol/server-filesystem@2026.8.31
+)
+
 say() { echo "test-deps: $*" >&2; }
 
 as_root() {
@@ -87,9 +96,28 @@ install_conda() {
 		skipped+=("${missing[*]} (micromamba failed)")
 }
 
+install_npm() {
+	local spec missing=()
+	for spec in "${npm[@]}"; do
+		grep -qsF "\"version\": \"${spec##*@}\"" "$tools/npm/node_modules/${spec%@*}/package.json" || missing+=("$spec")
+	done
+	((${#missing[@]})) || return 0
+	say "installing npm's ${missing[*]} into $tools/npm"
+	PATH=$tools/conda/bin:$PATH npm install --prefix "$tools/npm" --ignore-scripts --save-exact --no-audit --no-fund --loglevel error "${npm[@]}" >/dev/null ||
+		skipped+=("${missing[*]} (npm failed)")
+}
+
+# The conformance suite's fixture, from the version of go-sdk that go.mod names.
+install_fixture() {
+	GOBIN=$tools/bin go install github.com/modelcontextprotocol/go-sdk/conformance/everything-server ||
+		skipped+=("everything-server (go install failed)")
+}
+
 mkdir -p "$tools"
 install_debian
 install_conda
+install_npm
+install_fixture
 
 for what in ${skipped[@]+"${skipped[@]}"}; do
 	say "skipped: $what"
