@@ -145,7 +145,7 @@ func (u *Upstream) Recheck(_ context.Context, call *source.Call) error {
 	if err := call.Target.Compare(u.target); err != nil {
 		return err
 	}
-	return u.explain(u.state.Load().down())
+	return explain(u.state.Load().down())
 }
 
 func (s *state) down() error {
@@ -170,11 +170,11 @@ func (u *Upstream) Call(ctx context.Context, call *source.Call) (rawjson.Object,
 	first := u.state.Load()
 	result, err := first.call(ctx, call)
 	if err == nil || first.session == nil || !castsDoubt(ctx, err, u.timeout) {
-		return result, u.explain(err)
+		return result, explain(err)
 	}
 	verdict := u.doubt()
 	if !maybeLostSession(err) {
-		return nil, u.explain(err)
+		return nil, explain(err)
 	}
 	if u.state.Load().session == first.session {
 		select {
@@ -186,7 +186,7 @@ func (u *Upstream) Call(ctx context.Context, call *source.Call) (rawjson.Object,
 	if now := u.state.Load(); now.session != first.session && ctx.Err() == nil {
 		result, err = now.call(ctx, call)
 	}
-	return result, u.explain(err)
+	return result, explain(err)
 }
 
 func (s *state) call(ctx context.Context, call *source.Call) (rawjson.Object, error) {
@@ -196,13 +196,10 @@ func (s *state) call(ctx context.Context, call *source.Call) (rawjson.Object, er
 	return s.session.call(ctx, call, s.marks[call.Name])
 }
 
-// explain names the upstream in an error that is not its own answer.
-func (u *Upstream) explain(err error) error {
-	switch {
-	case err == nil || isAnswer(err):
-		return err
-	case errors.Is(err, source.ErrUnavailable):
-		return fmt.Errorf("the upstream %s is unavailable: %w", u.name, err)
+// explain makes an error read as the hub expects of source.ErrUnavailable: "unavailable: CAUSE".
+func explain(err error) error {
+	if errors.Is(err, source.ErrUnavailable) {
+		return fmt.Errorf("unavailable: %w", err)
 	}
-	return fmt.Errorf("the upstream %s failed: %w", u.name, err)
+	return err
 }

@@ -24,7 +24,7 @@ type watches struct {
 func (u *Upstream) Watch(ctx context.Context, uri string, updated func()) error {
 	now := u.state.Load()
 	if err := now.down(); err != nil {
-		return u.explain(err)
+		return explain(err)
 	}
 	if !now.session.canWatch() {
 		return source.Refuse("The upstream %s does not report changes to its resources. Read the resource again instead.", u.name)
