@@ -148,7 +148,13 @@ func (x *exchange) subscribe() {
 	}
 	uri, client, label := x.message.Params.Text("uri"), x.client, x.session
 	ctx, stop := context.WithCancel(x.gateway.life)
-	failure := x.gateway.hub.Watch(ctx, x.caller, x.toolsets, uri, func() {
+	var failure *source.RPCError
+	defer func() {
+		if failure != nil {
+			stop()
+		}
+	}()
+	failure = x.gateway.hub.Watch(ctx, x.caller, x.toolsets, uri, func() {
 		client.peek(label, func(s *session) {
 			if s.stream != nil {
 				s.stream.announceUpdate(uri)
@@ -159,7 +165,6 @@ func (x *exchange) subscribe() {
 		failure = client.remember(label, uri, stop)
 	}
 	if failure != nil {
-		stop()
 		x.fail(failure)
 		return
 	}
