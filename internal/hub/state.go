@@ -162,3 +162,6 @@ func (h *Hub) maskCatalog(offer *catalog.Offer) *source.Catalog {
 	}
 	return &masked
 }
+
+// Changed closes when the config in force, or what the sources offer, next changes.
+func (h *Hub) Changed() <-chan struct{} { return h.state.Load().catalog.Stale() }

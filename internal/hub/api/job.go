@@ -23,6 +23,11 @@ const (
 	Stale       JobState = "stale"
 )
 
+// Known reports whether this is one of the states.
+func (s JobState) Known() bool {
+	return !s.Ended() || s.Unrun() || s == Succeeded || s == Failed || s == Interrupted
+}
+
 // Ended reports whether the state is final.
 func (s JobState) Ended() bool { return s != Pending && s != Queued && s != Running }
 
