@@ -127,9 +127,8 @@ func (c *call) answerOther(ctx context.Context) Reply {
 	if err := c.admit(ctx, nil, out); err != nil {
 		return c.failure(ctx, offer, err)
 	}
-	// Only a tool's result can carry a ticket, so a rule that would ask refuses.
-	if verdict, why := c.grant.rulesFor(offer.Name, "").Decide([]byte("{}")); verdict == policy.Ask || verdict == policy.Deny {
-		return c.failure(ctx, offer, denied(why))
+	if err := c.grant.mayRead(offer); err != nil {
+		return c.failure(ctx, offer, err)
 	}
 	return c.read(ctx, offer, nil, out)
 }

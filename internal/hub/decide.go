@@ -37,6 +37,14 @@ func (g *grant) decide(tool *catalog.Tool, arguments jsontext.Value, preApproved
 	return policy.Ask, "the tool is a write, and the client is not trusted"
 }
 
+// mayRead applies the rules to a source's prompts and resources. Only a tool's result can carry a ticket, so a rule that would ask refuses.
+func (g *grant) mayRead(offer *catalog.Offer) error {
+	if verdict, why := g.rulesFor(offer.Name, "").Decide([]byte("{}")); verdict == policy.Ask || verdict == policy.Deny {
+		return denied(why)
+	}
+	return nil
+}
+
 func denied(why string) error {
 	return source.Refuse("The hub denies this call by %s. Nothing was done. Only the operator can change the rules.", why)
 }

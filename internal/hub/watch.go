@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"hubd/internal/hub/api"
-	"hubd/internal/hub/catalog"
-	"hubd/internal/hub/policy"
 	"hubd/internal/hub/source"
 )
 
@@ -52,14 +50,9 @@ func (h *Hub) watchable(caller Caller, toolsets []string, uri string) (source.Wa
 		return nil, nil
 	}
 	offer := g.view.Resource(uri)
-	if offer == nil || g.withholdsResources(offer) {
+	if offer == nil || g.mayRead(offer) != nil {
 		return nil, g.view.Stale()
 	}
 	watcher, _ := offer.Source.(source.Watcher)
 	return watcher, g.view.Stale()
-}
-
-func (g *grant) withholdsResources(offer *catalog.Offer) bool {
-	verdict, _ := g.rulesFor(offer.Name, "").Decide([]byte("{}"))
-	return verdict == policy.Ask || verdict == policy.Deny
 }

@@ -16,12 +16,12 @@ import (
 	"hubd/internal/hub/admin"
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/config"
+	"hubd/internal/hub/daemon/unwired/notify"
+	"hubd/internal/hub/daemon/unwired/telemetry"
 	"hubd/internal/hub/journal"
 	"hubd/internal/hub/mask"
-	"hubd/internal/hub/notify"
 	"hubd/internal/hub/policy"
 	"hubd/internal/hub/store"
-	"hubd/internal/hub/telemetry"
 )
 
 // lastRequestsWithin is how long open requests may take once the jobs are done.
@@ -56,6 +56,7 @@ type daemon struct {
 	sites     sites
 	notifying notifying
 
+	tracing     atomic.Bool
 	configError atomic.Pointer[string]
 }
 
@@ -109,7 +110,7 @@ func (d *daemon) serve(ctx context.Context, rules *policy.Rules, seen fileStamp)
 		lease = d.first.Store.Lease
 	}
 	d.leases = d.journal.Leases(lease)
-	d.hub, err = hub.New(ctx, hub.Options{Journal: d.journal, Leases: d.leases, Masker: d.masker, Log: d.log, Tracing: d.telemetry.Tracing})
+	d.hub, err = hub.New(ctx, hub.Options{Journal: d.journal, Leases: d.leases, Masker: d.masker, Log: d.log, Tracing: d.tracing.Load})
 	if err != nil {
 		return err
 	}

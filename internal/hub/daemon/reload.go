@@ -86,6 +86,7 @@ func (d *daemon) apply(ctx context.Context, cfg *config.Config, rules *policy.Ru
 	change, err := d.sources.prepare(cfg)
 	if err == nil && (previous == nil || !reflect.DeepEqual(previous.Tracing, cfg.Tracing)) {
 		err = d.telemetry.Configure(cfg.Tracing)
+		d.tracing.Store(len(d.telemetry.Outputs()) > 0)
 	}
 	if err != nil {
 		sites.abandon()

@@ -102,6 +102,11 @@ func (c siteChange) abandon() {
 }
 
 func (s *sites) commit(ctx context.Context, change siteChange) {
+	for name, old := range s.gateways {
+		if change.gateways[name] == nil {
+			old.Close()
+		}
+	}
 	before := s.listeners
 	s.listeners, s.gateways, s.files = map[string]*listener.Listener{}, change.gateways, nil
 	for _, site := range change.sites {
@@ -125,6 +130,9 @@ func (s *sites) commit(ctx context.Context, change siteChange) {
 }
 
 func (s *sites) close(ctx context.Context) {
+	for _, g := range s.gateways {
+		g.Close()
+	}
 	for _, l := range s.listeners {
 		s.closing.Go(func() { l.Shutdown(ctx) })
 	}
