@@ -33,6 +33,7 @@ type Hub struct {
 	Socket string
 
 	tb        testing.TB
+	store     string
 	mu        sync.Mutex
 	addresses map[string]string
 	log       Buffer
@@ -56,8 +57,16 @@ func New(tb testing.TB, yaml string) *Hub {
 		}
 		_ = os.RemoveAll(h.Dir)
 	})
+	if urlFile, keyFile := testenv.Store(tb); urlFile != "" {
+		h.store = "\n" + StoreSection(urlFile, keyFile)
+	}
 	h.WriteConfig(yaml)
 	return h
+}
+
+// StoreSection is the line of a config that puts its store in PostgreSQL. Under testenv.OnBothStores, New adds it.
+func StoreSection(urlFile, keyFile string) string {
+	return fmt.Sprintf("store: {url_file: %q, key_file: %q}\n", urlFile, keyFile)
 }
 
 // Start is New, then Start.
@@ -75,7 +84,7 @@ func (h *Hub) ConfigPath() string { return filepath.Join(h.Dir, "hubd.yaml") }
 
 // WriteConfig replaces the config file, as New describes.
 func (h *Hub) WriteConfig(yaml string) {
-	h.WriteFile("hubd.yaml", placeholder.ReplaceAllStringFunc(yaml, func(found string) string {
+	h.WriteFile("hubd.yaml", placeholder.ReplaceAllStringFunc(yaml+h.store, func(found string) string {
 		switch parts := placeholder.FindStringSubmatch(found); parts[1] {
 		case "key":
 			return `"` + config.HashKey(Key(parts[2])) + `"`

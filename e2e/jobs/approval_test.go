@@ -19,6 +19,8 @@ import (
 	"hubd/internal/testenv"
 )
 
+func TestMain(m *testing.M) { testenv.OnBothStores(m) }
+
 type args = harness.Args
 
 // hubConfig has a client that is held for long, one that gets tickets at once, and a trusted one.
