@@ -47,6 +47,9 @@ linters:
             - {pkg: hubd/internal/ops, desc: the pipeline reaches built-in tools only as a source}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # staticcheck knows only the older name of this JSON tag option.
+      - {linters: [staticcheck], text: "unknown `embed` tag option"}
 formatters:
   enable: [gofmt, goimports]
   settings:

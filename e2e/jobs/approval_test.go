@@ -460,7 +460,7 @@ func TestStartupErrorsNameCauseAndNextStep(t *testing.T) {
 	harness.Run(t, h.Hubd("serve")).Fails(t, "another hubd", "state_dir")
 	taken := harness.New(t, strings.Replace(hubConfig(up, ""), "$listen(main)", h.Address("main"), 1))
 	harness.Run(t, taken.Hubd("serve")).Fails(t, "routes.main", "already in use", "another port")
-	harness.Run(t, harness.New(t, hubConfig(up, "aproval: {hold: 1s}")).Hubd("serve")).Fails(t, "hubd.yaml:", "aproval", "approval")
+	harness.Run(t, harness.New(t, hubConfig(up, "approvl: {hold: 1s}")).Hubd("serve")).Fails(t, "hubd.yaml:", "approvl", "approval")
 	harness.Run(t, harness.New(t, hubConfig(up, "rules: [{when: 'clint == 1', then: deny}]")).Hubd("serve")).Fails(t, "hubd.yaml:", "rule 1", "clint")
 	h.Connect("main", "trusted").Call("up_echo", nil).OK(t)
 }

@@ -185,7 +185,8 @@ func (c *call) refuseRPC(refusal *source.RPCError) Reply {
 // failure answers a call that was refused or got no answer. A tool's model reads it as an isError result.
 func (c *call) failure(ctx context.Context, offer *catalog.Offer, err error) Reply {
 	var refusal *source.Refusal
-	outcome, code, text := api.OutcomeFailed, CodeInternal, ""
+	var text string
+	outcome, code := api.OutcomeFailed, CodeInternal
 	switch {
 	case errors.As(err, &refusal):
 		outcome, code, text = api.OutcomeRefused, CodeInvalidParams, refusal.Reason

@@ -169,7 +169,8 @@ func (st *stream) send(head int64, batch journal.Batch, live []byte) error {
 	if live != nil {
 		frame = append(append(frame, `,"live":`...), bytes.ToValidUTF8(live, nil)...)
 	}
-	st.frame, st.lastSent = append(frame, '}'), time.Now()
+	frame = append(frame, '}')
+	st.frame, st.lastSent = frame, time.Now()
 	if err := st.conn.SetWriteDeadline(st.lastSent.Add(stalledAfter)); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// ErrUnavailable, wrapped with its cause, means that the call certainly did not reach the source.
+	// ErrUnavailable means that the call certainly did not reach the source. It is wrapped with its cause.
 	ErrUnavailable = errors.New("unavailable")
 	// ErrNoPlan means that no plan has that id.
 	ErrNoPlan = errors.New("no such plan")
