@@ -235,7 +235,7 @@ func (js *Jobs) tidy(tx *journal.Tx) {
 		case !orphaned:
 			expire(tx, job)
 		case job.State == api.Running:
-			_ = move(tx, job, step{to: api.Interrupted, reason: "the hub that ran it stopped before it had an answer"}) // it was just read as running
+			_ = move(tx, job, step{to: api.Interrupted, reason: "the hub that ran it stopped before it had an answer, so the state of what it acted on is unknown"}) // it was just read as running
 		default:
 			job.update(tx.Session, job.State)
 		}

@@ -67,6 +67,11 @@ func load(s *store.Session, id string) (plan *api.Plan, private []byte, err erro
 func (p *Plans) Get(ctx context.Context, id string) (plan *api.Plan, private []byte, err error) {
 	err = p.journal.DB().Read(ctx, func(s *store.Session) error {
 		plan, private, err = load(s, id)
+		// An apply that died with its hub has left no record of its own.
+		if err == nil && plan.ApplyJob != "" && plan.Body != nil && plan.Body.Actual == nil &&
+			s.Get("SELECT id FROM jobs WHERE id = ? AND state = 'interrupted'", store.Args{plan.ApplyJob}, new(string)) {
+			plan.Body.Actual = &api.Actual{Outcome: api.Interrupted}
+		}
 		return err
 	})
 	return plan, private, err
