@@ -38,7 +38,7 @@ func calls(era, tool string, clients int) work {
 }
 
 func lists(era string, clients int) work {
-	return work{era: era, clients: clients, atLeast: len(toolList()), wants: `"write"`}
+	return work{era: era, clients: clients, atLeast: len(toolList()), wants: `"tool_199"`}
 }
 
 // The two numbers of a request are rewritten in place, so that no two calls are equal.
@@ -89,7 +89,7 @@ func (w work) loop(to target, client int, until time.Time) (latencies []time.Dur
 		_, err = body.ReadFrom(response.Body)
 		reply := body.Bytes()
 		if err = cmp.Or(err, response.Body.Close()); err != nil || len(reply) < w.atLeast ||
-			!bytes.Contains(reply[:min(len(reply), 80)], number) || !bytes.Contains(reply[max(0, len(reply)-1000):], []byte(w.wants)) {
+			!bytes.Contains(reply[:min(len(reply), 80)], number) || !bytes.Contains(reply[max(0, len(reply)-2000):], []byte(w.wants)) {
 			return nil, fmt.Errorf("%s answers %s (%v) with %d bytes: %.300s", to.name, response.Status, err, len(reply), reply) //nolint:errorlint // it may be nil
 		}
 		end := time.Now()
