@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("ROLE") {
 	case "":
 		os.Exit(m.Run())
+	case "slow":
+		time.Sleep(4 * time.Second)
+		fallthrough
 	case "sdk":
 		_ = sdkServer(nil).Run(context.Background(), &mcp.StdioTransport{})
 	default:

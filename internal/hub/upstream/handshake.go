@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// discoverTimeout is short because some legacy servers ignore what they do not know.
+	// discoverTimeout is short because some legacy commands ignore what they do not know.
 	discoverTimeout = 3 * time.Second
 	// startTimeout leaves a command time to fetch itself, as npx and uvx do.
 	startTimeout = 2 * time.Minute
@@ -82,7 +82,11 @@ func (u *Upstream) connectChild(ctx context.Context) (s *session, err error) {
 
 // negotiate tries the modern revision first. Anything but a clear yes means legacy.
 func (s *session) negotiate(ctx context.Context, patience time.Duration) error {
-	err := s.discover(ctx, discoverTimeout)
+	brief := askTimeout
+	if s.transport == "stdio" {
+		brief = discoverTimeout
+	}
+	err := s.discover(ctx, brief)
 	if err == nil || neverArrived(err) {
 		return err
 	}

@@ -28,7 +28,7 @@ type link interface {
 	// ended closes when a link that is one connection has broken; cause then says how.
 	ended() <-chan struct{}
 	cause() error
-	close(revision string)
+	close()
 }
 
 // outgoing is a message on its way to the server.
@@ -50,11 +50,15 @@ func (o *outgoing) relay(message *protocol.Message) {
 	if o.call == nil || o.call.Notify == nil {
 		return
 	}
+	own := func() rawjson.Object { // a job queues it, and the reader's buffer is used again
+		params, _ := rawjson.Parse(message.Params.JSON())
+		return params
+	}
 	switch peer := o.call.Peer; {
 	case message.Method == protocol.Progress && peer.Progress:
-		o.call.Notify(message.Method, message.Params.Without(protocol.MetaProgress))
+		o.call.Notify(message.Method, own().Without(protocol.MetaProgress))
 	case message.Method == protocol.LogMessage && peer.LogLevel != "" && protocol.Severity(message.Params.Text("level")) >= protocol.Severity(peer.LogLevel):
-		o.call.Notify(message.Method, message.Params)
+		o.call.Notify(message.Method, own())
 	}
 }
 
@@ -77,6 +81,8 @@ type session struct {
 	capabilities rawjson.Object
 	instructions string
 
+	// active counts the clients' calls in flight.
+	active    atomic.Int64
 	outdated  signal
 	listening atomic.Bool
 	logging   atomic.Bool
@@ -88,7 +94,13 @@ func (u *Upstream) newSession(transport string) *session {
 
 func (s *session) modern() bool { return s.revision == protocol.Modern }
 
-func (s *session) close() { s.link.close(s.revision) }
+// close ends an HTTP session at the server only if that would cut no call short.
+func (s *session) close() {
+	if link, ok := s.link.(*streamable); ok && s.active.Load() == 0 {
+		link.endSession(s.revision)
+	}
+	s.link.close()
+}
 
 // request gives the hub's own id, since all clients share the session and each counts from 1.
 func (s *session) request(method string, params rawjson.Object, call *source.Call) *outgoing {
@@ -182,6 +194,8 @@ func (s *session) listen(ctx context.Context, filter map[string]any) error {
 }
 
 func (s *session) call(ctx context.Context, call *source.Call, marks protocol.Marks) (rawjson.Object, error) {
+	s.active.Add(1)
+	defer s.active.Add(-1)
 	if call.Peer.LogLevel != "" {
 		s.startLogging(ctx)
 	}

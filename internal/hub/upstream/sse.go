@@ -30,13 +30,13 @@ func openSSE(ctx context.Context, server *endpoint, limit int, notified func(*pr
 	defer time.AfterFunc(askTimeout, func() { l.end(errSilent) }).Stop()
 	body, err := l.open()
 	if err != nil {
-		l.close("")
+		l.close()
 		return nil, err
 	}
 	context.AfterFunc(l.life, func() { body.Close() })
 	events := &protocol.EventReader{Source: bufio.NewReaderSize(body, 32<<10), Limit: limit}
 	if err := l.findInbox(events); err != nil {
-		l.close("")
+		l.close()
 		return nil, err
 	}
 	go l.readAll(events)
@@ -106,7 +106,7 @@ func (l *sseLink) post(ctx context.Context, out *outgoing) error {
 	return nil
 }
 
-func (l *sseLink) close(string) {
+func (l *sseLink) close() {
 	l.end(errors.New("the hub closed the connection"))
 	l.server.closeIdle()
 }

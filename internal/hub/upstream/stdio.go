@@ -156,7 +156,7 @@ func (c *child) exits() bool {
 	}
 }
 
-func (c *child) close(string) {
+func (c *child) close() {
 	c.stdin.Close()
 	if !c.exits() {
 		c.group.terminate()

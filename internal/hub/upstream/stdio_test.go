@@ -73,6 +73,14 @@ func TestChildrenThatCannotTakeDiscover(t *testing.T) {
 	}
 }
 
+func TestAChildThatIsSlowToStart(t *testing.T) {
+	t.Parallel()
+	u := startUp(t, childConfig("slow"))
+	if got := callText(t, u, toolCall("echo", "{}")); got != "{}" || u.Catalog().Protocol != protocol.Modern {
+		t.Errorf("got %s, in revision %s", got, u.Catalog().Protocol)
+	}
+}
+
 func TestBadRepliesCostOnlyTheirCall(t *testing.T) {
 	t.Parallel()
 	u := startUp(t, childConfig("plain"))

@@ -37,8 +37,9 @@ func (*streamable) ended() <-chan struct{} { return nil }
 func (*streamable) cause() error           { return nil }
 
 // close lets calls in flight finish.
-func (l *streamable) close(revision string) {
-	defer l.closeIdle()
+func (l *streamable) close() { l.closeIdle() }
+
+func (l *streamable) endSession(revision string) {
 	if l.session == nil {
 		return
 	}

@@ -145,13 +145,25 @@ func (u *Upstream) serve(ctx context.Context, opened *state, checks *rate.Limite
 		switch {
 		case err == nil:
 			u.publish(fresh)
-		// A server that runs one call at a time is busy, not dead, until a call times out.
-		case turnedAway(err) == http.StatusTooManyRequests, routine && errors.Is(err, errSilent) && u.active.Load() > 0:
+		case s.survives(err, routine):
 			u.settle()
 		default:
 			return err
 		}
 	}
+}
+
+// survives reports whether the session is worth keeping, with its last catalogue, after a failed read.
+func (s *session) survives(err error, routine bool) bool {
+	switch {
+	case turnedAway(err) == http.StatusTooManyRequests:
+		return true
+	case s.active.Load() == 0 || errors.Is(err, source.ErrUnavailable):
+		return false
+	case errors.Is(err, errSilent):
+		return routine // a server that runs one call at a time is busy, not dead, until a call times out
+	}
+	return s.transport != "http" // closing the one connection would interrupt the calls on it
 }
 
 func (u *Upstream) downState(cause error) *state {

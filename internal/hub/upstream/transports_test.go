@@ -2,11 +2,13 @@ package upstream_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -114,6 +116,42 @@ func TestLostSessionIsReopenedWithinTheCall(t *testing.T) {
 	}
 	if !u.Catalog().Since.Equal(since) {
 		t.Error("the upstream was shown as down meanwhile")
+	}
+}
+
+func TestAFailedRefreshCutsNoCallShort(t *testing.T) {
+	for name, handler := range map[string]func(*mcp.Server) http.Handler{
+		"http": func(s *mcp.Server) http.Handler { return streamableHandler(s, mcp.StreamableHTTPOptions{}) },
+		"sse": func(s *mcp.Server) http.Handler {
+			return mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return s }, nil)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var failing atomic.Bool
+			var failures atomic.Int32
+			server := sdkServer(nil)
+			server.AddTool(&mcp.Tool{Name: "spoil", InputSchema: map[string]any{"type": "object"}}, func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				failing.Store(true)
+				// The second failure shows that the hub has dealt with the first.
+				for failures.Load() < 2 && ctx.Err() == nil {
+					server.AddTool(&mcp.Tool{Name: "new", InputSchema: map[string]any{"type": "object"}}, nil)
+					time.Sleep(50 * time.Millisecond)
+				}
+				return text("whole"), ctx.Err()
+			})
+			server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+				return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+					if method == protocol.ListTools && failing.Load() {
+						failures.Add(1)
+						return nil, errors.New("the database is locked")
+					}
+					return next(ctx, method, request)
+				}
+			})
+			if got := callText(t, startUp(t, serve(t, handler(server))), jobCall("spoil")); got != "whole" {
+				t.Errorf("got %s", got)
+			}
+		})
 	}
 }
 

@@ -47,7 +47,6 @@ type Upstream struct {
 
 	state  atomic.Pointer[state]
 	nextID atomic.Int64
-	active atomic.Int64
 
 	doubted signal
 	mu      sync.Mutex
@@ -160,8 +159,6 @@ func (s *state) down() error {
 
 // Call implements source.Source.
 func (u *Upstream) Call(ctx context.Context, call *source.Call) (rawjson.Object, error) {
-	u.active.Add(1)
-	defer u.active.Add(-1)
 	if u.cfg.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, u.cfg.Timeout, u.timeout)
