@@ -58,6 +58,9 @@ func (x *exchange) checkCall() *source.RPCError {
 	if key := protocol.NameKey(method); key != "" && params.Get(key).Kind() != '"' {
 		return protocol.Errorf(protocol.CodeInvalidParams, "%s needs %q in its params, as a string.", method, key)
 	}
+	if !wellFormedAnswers(params) {
+		return protocol.Errorf(protocol.CodeInvalidParams, `"inputResponses" must be an object of objects, and "requestState" a string.`)
+	}
 	if !x.modern() || method != source.CallTool {
 		return nil
 	}
@@ -73,6 +76,15 @@ func (x *exchange) checkCall() *source.RPCError {
 		}
 	}
 	return nil
+}
+
+func wellFormedAnswers(params rawjson.Object) bool {
+	is := func(name string, kind jsontext.Kind) bool {
+		value := params.Get(name)
+		return value == nil || value.Kind() == kind || value.Kind() == 'n'
+	}
+	return is("requestState", '"') && is("inputResponses", '{') &&
+		!slices.ContainsFunc(params.Object("inputResponses"), func(answer rawjson.Member) bool { return answer.Value.Kind() != '{' })
 }
 
 // neutral takes the era's framing off the request.

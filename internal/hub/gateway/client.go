@@ -32,7 +32,7 @@ type client struct {
 
 type callKey struct{ session, id string }
 
-// session exists only once a legacy client has set a log level, subscribed or opened its stream.
+// session exists only once a legacy client has set a log level, subscribed, opened its stream or ended it.
 type session struct {
 	used     time.Time
 	expiry   *time.Timer
@@ -41,6 +41,8 @@ type session struct {
 	stream   *exchange
 	// endStream ends stream. A session has one, so that no notification comes twice.
 	endStream context.CancelFunc
+	// ended is set by the client's DELETE.
+	ended bool
 }
 
 func (g *Gateway) client(caller hub.Caller) *client {
@@ -135,8 +137,14 @@ func (c *client) expire(label string, expired *session) {
 	})
 }
 
-func (c *client) forget(label string) {
+func (c *client) end(label string) {
 	c.peek(label, func(*session) { c.forgetLocked(label) })
+	c.update(label, func(s *session) { s.ended = true })
+}
+
+func (c *client) hasEnded(label string) (ended bool) {
+	c.peek(label, func(s *session) { ended = s.ended })
+	return ended
 }
 
 func (c *client) forgetLocked(label string) {

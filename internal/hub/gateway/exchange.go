@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,10 +13,7 @@ import (
 	"hubd/internal/hub/source"
 )
 
-const (
-	maxBody     = 8 << 20
-	maxToolsets = 64
-)
+const maxToolsets = 64
 
 // exchange is one HTTP request on its way through the gateway.
 type exchange struct {
@@ -75,12 +70,14 @@ func (x *exchange) serve() {
 	// A GET with neither header is from a client of HTTP+SSE, which would wait in vain for its endpoint.
 	revision := x.r.Header.Get(protocol.HeaderVersion)
 	switch legacy := revision < protocol.Modern; {
+	case legacy && x.session != "" && x.client.hasEnded(x.session):
+		x.refusef(http.StatusNotFound, "The session was ended. Start a new one, with an initialize that names no session.")
 	case x.r.Method == http.MethodPost:
 		x.servePost()
 	case x.r.Method == http.MethodGet && legacy && x.reply.streams && (x.session != "" || revision != ""):
 		x.serveSessionStream()
 	case x.r.Method == http.MethodDelete && legacy && x.session != "":
-		x.client.forget(x.session)
+		x.client.end(x.session)
 		x.reply.w.WriteHeader(http.StatusNoContent)
 	default:
 		x.reply.w.Header().Set("Allow", http.MethodPost)
@@ -135,59 +132,4 @@ func (x *exchange) servePost() {
 		}
 		x.reply.w.WriteHeader(http.StatusAccepted)
 	}
-}
-
-var errOverBudget = errors.New("too many bytes in flight")
-
-// readBody returns memory of the request's own, since a job outlives it.
-func (x *exchange) readBody() (body []byte, ok bool) {
-	contentType, encoding := strings.ToLower(x.r.Header.Get("Content-Type")), x.r.Header.Get("Content-Encoding")
-	if contentType != "" && !strings.HasPrefix(contentType, protocol.JSONType) || encoding != "" && encoding != "identity" {
-		x.refusef(http.StatusUnsupportedMediaType, "Send the body uncompressed, with `Content-Type: application/json`.")
-		return nil, false
-	}
-	var err error
-	switch length := x.r.ContentLength; {
-	case length > maxBody:
-		err = &http.MaxBytesError{}
-	case length < 0:
-		body, err = io.ReadAll(meter{http.MaxBytesReader(x.reply.w, x.r.Body, maxBody), x})
-	default:
-		if err = x.charge(length); err == nil {
-			body = make([]byte, length)
-			_, err = io.ReadFull(x.r.Body, body)
-		}
-	}
-	switch {
-	case err == nil:
-		return body, true
-	case errors.As(err, new(*http.MaxBytesError)):
-		x.refusef(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d MiB. Send less in one call.", maxBody>>20)
-	case errors.Is(err, errOverBudget):
-		x.refusef(http.StatusTooManyRequests, "This client's open requests are at their limit of %d MiB. Wait for some to end.", maxBytes>>20)
-	default:
-		x.refusef(http.StatusBadRequest, "The request's body ended early. Nothing was done.")
-	}
-	return nil, false
-}
-
-func (x *exchange) charge(bytes int64) error {
-	if x.charged += bytes; x.client.bytes.Add(bytes) > maxBytes {
-		return errOverBudget
-	}
-	return nil
-}
-
-// meter charges a body of unknown length as it arrives.
-type meter struct {
-	body     io.Reader
-	exchange *exchange
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.body.Read(p)
-	if over := m.exchange.charge(int64(n)); over != nil {
-		return n, over
-	}
-	return n, err
 }

@@ -42,7 +42,8 @@ func (x *exchange) listen() {
 	defer cancel()
 	x.reply.keepAlive()
 	defer x.reply.stop()
-	acknowledged, end := context.WithCancel(context.Background())
+	// No update may come before the acknowledgement.
+	acknowledged, acknowledge := context.WithCancel(context.Background())
 	granted := wanted
 	granted.URIs = nil
 	for _, uri := range wanted.URIs {
@@ -52,7 +53,7 @@ func (x *exchange) listen() {
 		}
 	}
 	x.announce(protocol.Acknowledged, protocol.Fields(map[string]any{"notifications": granted}))
-	end()
+	acknowledge()
 	x.follow(ctx, view, granted)
 	x.respond(x.tagged(nil))
 }
