@@ -10,6 +10,7 @@ import (
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/config"
+	"hubd/internal/hub/jobs"
 	"hubd/internal/hub/journal"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/results"
@@ -132,6 +133,9 @@ func (i internal) Unwrap() error { return i.error }
 // explainFault tells a client why it got no answer.
 func (h *Hub) explainFault(offer *catalog.Offer, err error) string {
 	switch {
+	case errors.Is(err, jobs.ErrInDoubt):
+		return "The hub lost touch with its store, and cannot tell whether this call was stored as a job. Nothing has run yet. " +
+			"Make the same call again later: if it was stored, the repeat joins that job instead of running twice."
 	case errors.Is(err, journal.ErrUnwritable):
 		return cannotRecord
 	case errors.As(err, new(internal)):

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"hubd/internal/hub/guard"
 	"hubd/internal/hub/journal"
 	"hubd/internal/hub/source"
+	"hubd/internal/hub/store"
 )
 
 const retryEvery = time.Second
@@ -38,59 +40,48 @@ var errTaken = errors.New("the job or its lane is taken")
 
 // start takes a queued job through its last check, and runs it.
 func (js *Jobs) start(run *Run) {
+	defer js.nudge() // its lane is free again
 	defer js.release(run)
-	job, err := js.Get(run.ctx, run.id)
-	if err != nil {
-		pause(run.ctx, retryEvery)
-		return
-	}
-	if job.State != api.Queued {
-		return
-	}
-	if job.Target.Lane != "" {
-		if _, err = js.change(job.ID, js.claim); errors.Is(err, errTaken) {
-			return
-		}
-	}
-	if err == nil {
-		err = js.executor.Recheck(run.ctx, job, run)
-	}
-	if err == nil {
-		err = js.begin(run, job)
-	}
+	job, err := js.prepare(run)
 	if err == nil {
 		js.execute(run, job)
 		return
 	}
-	var refusal *source.Refusal
-	stale := errors.As(err, &refusal) && run.ctx.Err() == nil
-	ended := false
-	if stale || job.Target.Lane != "" {
-		// If this fails, the next sweep lets go of the job.
-		_, _ = js.change(job.ID, func(tx *journal.Tx, job *Job) error {
-			if job.State != api.Running && (job.Owner == js.db.Replica || job.Owner == "") {
-				job.Owner = ""
-				job.update(tx.Session, job.State)
-				ended = job.State.Ended() || stale && markStale(tx, job, refusal) == nil
-			}
-			return nil
-		})
-	}
-	if !ended && !errors.Is(err, errTaken) {
+	js.giveBack(run, err)
+	if !errors.Is(err, errTaken) {
 		pause(run.ctx, retryEvery)
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
+// prepare returns the job once it is running on disk.
+func (js *Jobs) prepare(run *Run) (*Job, error) {
+	job, err := js.Get(run.ctx, run.id)
+	if err != nil {
+		return nil, err
 	}
+	if job.State != api.Queued {
+		return nil, errTaken
+	}
+	if job.Target.Lane != "" {
+		if _, err := js.change(job.ID, js.claim); err != nil {
+			return nil, err
+		}
+	}
+	if err := js.executor.Recheck(run.ctx, job, run); err != nil {
+		return nil, err
+	}
+	begun, err := js.change(job.ID, func(tx *journal.Tx, job *Job) error { return js.begin(tx, job, run) })
+	if err != nil {
+		return nil, err
+	}
+	begun.Arguments, begun.Sealed = job.Arguments, job.Sealed
+	return begun, nil
 }
 
 // claim takes the job's lane, which keeps the job from expiring while it is checked again.
 func (js *Jobs) claim(tx *journal.Tx, job *Job) error {
-	if job.State != api.Queued || tx.Get("SELECT id FROM jobs WHERE open = 1 AND lane = ? AND owner IS NOT NULL", []any{job.Target.Lane}, new(string)) {
+	expireIfDue(tx, job)
+	if job.State != api.Queued || tx.Get("SELECT id FROM jobs WHERE open = 1 AND lane = ? AND owner IS NOT NULL", store.Args{job.Target.Lane}, new(string)) {
 		return errTaken
 	}
 	job.Owner = js.db.Replica
@@ -99,55 +90,80 @@ func (js *Jobs) claim(tx *journal.Tx, job *Job) error {
 }
 
 // begin is the point of no return.
-func (js *Jobs) begin(run *Run, job *Job) error {
-	begun, err := js.change(job.ID, func(tx *journal.Tx, job *Job) error {
-		claimed := job.Owner == js.db.Replica || job.Owner == "" && job.Target.Lane == ""
-		if job.State != api.Queued || !claimed || !js.accepting() || run.ctx.Err() != nil {
-			return errTaken
-		}
-		if job.Owner == "" && time.Now().After(job.Expires) {
-			expire(tx, job)
-			return errTaken
-		}
-		if err := guard.Stored(tx.Session).Check(job.Route, job.Client, job.Write); err != nil {
-			return err
-		}
-		job.Owner = js.db.Replica
-		run.locked(func() { run.checking = false })
-		return move(tx, job, step{to: api.Running})
-	})
-	if err == nil {
-		begun.Arguments = job.Arguments
-		job.Record = begun.Record
+func (js *Jobs) begin(tx *journal.Tx, job *Job, run *Run) error {
+	expireIfDue(tx, job)
+	if job.State != api.Queued || job.Target.Lane != "" && job.Owner != js.db.Replica {
+		return errTaken
 	}
-	return err
+	if err := guard.Stored(tx.Session).Check(job.Route, job.Client, job.Write); err != nil {
+		return err
+	}
+	if !run.endCheck() {
+		return errTaken
+	}
+	job.Owner = js.db.Replica
+	return move(tx, job, step{to: api.Running})
 }
 
-// execute makes the call and stores its outcome, however long the store takes to come back.
+// giveBack lets go of a job whose call was not sent. A refusal ends it; otherwise it waits for another try.
+func (js *Jobs) giveBack(run *Run, cause error) {
+	refusal, refused := errors.AsType[*source.Refusal](cause)
+	refused = refused && run.ctx.Err() == nil
+	// If this fails, a sweep takes the job back.
+	_ = js.persist(func(tx *journal.Tx) error {
+		job, err := load(tx.Session, bare, run.id)
+		if err != nil || job.Owner != "" && job.Owner != js.db.Replica {
+			return err
+		}
+		owned := job.Owner != ""
+		switch job.Owner = ""; {
+		case job.State == api.Running: // by a commit whose answer was lost
+			job.RepeatKey = ""
+			return move(tx, job, step{to: api.Failed, reason: "Nothing was done: the hub lost touch with its store just as the job was to start"})
+		case job.State == api.Queued && refused:
+			return markStale(tx, job, refusal)
+		case owned:
+			job.update(tx.Session, job.State)
+		}
+		return nil
+	})
+}
+
+// execute makes the call and stores its outcome.
 func (js *Jobs) execute(run *Run, job *Job) {
 	run.locked(func() { run.started = job.Started })
 	outcome := js.executor.Execute(run.ctx, job, run)
 	job.Reply, job.Result, job.Sealed, job.KeepSealed = outcome.Reply, outcome.Result, outcome.Sealed, outcome.KeepSealed
-	run.locked(func() {
-		if job.Spans = run.spans; run.plan != "" {
-			job.Plan = run.plan
-		}
-	})
+	run.locked(func() { job.Spans, job.Plan = run.spans, cmp.Or(run.plan, job.Plan) })
 	job.Owner = ""
+	var ended Job
+	err := js.persist(func(tx *journal.Tx) error {
+		ended = *job
+		return move(tx, &ended, step{to: outcome.State, reason: outcome.Reason})
+	})
+	if err == nil {
+		js.announceEnd(job.ID, &ended)
+		return
+	}
+	// Another replica has ended the job, an earlier try was committed after all, or the hub can wait no longer.
+	js.log.Warn("a job may show as interrupted, although this hub has its outcome", "job", job.ID, "outcome", outcome.State, "result", outcome.Result)
+	js.announceEnd(job.ID, nil)
+}
+
+// persist commits a change, however long the store takes to come back, unless the hub stops first.
+func (js *Jobs) persist(change func(*journal.Tx) error) error {
 	for {
-		ended := *job
-		err := js.journal.Commit(func(tx *journal.Tx) error { return move(tx, &ended, step{to: outcome.State, reason: outcome.Reason}) })
-		switch {
-		case err == nil:
-			js.announceEnd(job.ID, &ended)
-			return
-		case !errors.Is(err, journal.ErrUnwritable):
-			js.announceEnd(job.ID, nil) // another replica has ended it, or the last try was committed after all
-			return
-		case js.stopped():
-			js.log.Error("a job's outcome could not be stored; it will show as interrupted", "job", job.ID, "outcome", outcome.State)
-			return
+		err := js.journal.Commit(change)
+		if !errors.Is(err, journal.ErrUnwritable) || js.life.Err() != nil {
+			return err
 		}
-		time.Sleep(retryEvery / 4)
+		pause(js.life, retryEvery/4)
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
 	}
 }

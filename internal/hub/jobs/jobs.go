@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"hubd/internal/hub/api"
@@ -21,8 +20,8 @@ import (
 // joinEndedFor is how long after its end a job's undelivered result answers a repeat of its call.
 const joinEndedFor = 5 * time.Minute
 
-// ErrWrongDigest means that a decision names another request than the stored one.
-var ErrWrongDigest = errors.New("the digest is not this request's, so nothing was decided: look at the request again, and use the digest that it shows")
+// ErrInDoubt means that a new job may have been stored, and may so come to run, although the store gave no answer.
+var ErrInDoubt = errors.New("the request may have been stored")
 
 // Jobs is the store's jobs, and this replica's work on them.
 type Jobs struct {
@@ -32,27 +31,32 @@ type Jobs struct {
 	executor Executor
 	log      *slog.Logger
 	wake     chan struct{}
+	// life ends when a stopping hub can wait no longer for its runs.
+	life context.Context
+	end  context.CancelCauseFunc
+	// leaseless is since when each owner's lease has been missing. Only the sweep uses it.
+	leaseless map[string]time.Time
 
 	mu sync.Mutex
-	// working is the context of this replica's runs. It is nil while none may start.
-	working context.Context
-	runs    map[string]*Run
+	// lease is the context of this replica's runs, and nil while it holds none.
+	lease context.Context
+	// draining is set once no more runs may start.
+	draining bool
+	runs     map[string]*Run
+	running  sync.WaitGroup
 	// finished are the newest runs that printed something.
 	finished []*Run
 	waiters  map[string][]*Waiter
-	// backlog is set while a queued job waits for its lane.
-	backlog bool
-	running sync.WaitGroup
-	// givenUp is set when the hub can wait no longer for an outcome to be stored.
-	givenUp atomic.Bool
 }
 
 // New returns the store's jobs. None runs until Work is called.
 func New(j *journal.Journal, leases *journal.Leases, executor Executor, log *slog.Logger) *Jobs {
-	return &Jobs{
+	js := &Jobs{
 		journal: j, db: j.DB(), leases: leases, executor: executor, log: log,
 		wake: make(chan struct{}, 1), runs: map[string]*Run{}, waiters: map[string][]*Waiter{},
 	}
+	js.life, js.end = context.WithCancelCause(context.Background())
+	return js
 }
 
 // Get returns a job whole, or ErrNoJob.
@@ -105,11 +109,12 @@ func (js *Jobs) Submit(job *Job, maxPending int) (*Waiter, error) {
 	job.State = ""
 	var run *Run
 	if to == api.Queued && job.Target.Lane == "" {
-		if run = js.admit(job.ID); run != nil {
+		if run = js.admit(job.ID, false); run != nil {
 			to, job.Owner = api.Running, js.db.Replica
 		}
 	}
 	var waiter *Waiter
+	var inserted bool
 	err := js.journal.Commit(func(tx *journal.Tx) error {
 		if waiter = js.join(tx, job.RepeatKey, &job.Target); waiter != nil {
 			return nil
@@ -118,23 +123,30 @@ func (js *Jobs) Submit(job *Job, maxPending int) (*Waiter, error) {
 			return err
 		}
 		err := move(tx, job, step{to: to, operator: job.Operator})
-		waiter = js.Watch(job)
+		waiter, inserted = js.Watch(job), tx.Check(nil)
 		return err
 	})
 	if err != nil && waiter != nil {
 		waiter.Leave()
 	}
-	switch {
-	case run == nil:
-	case err != nil || waiter.Joined:
-		js.release(run)
-	default:
+	// PostgreSQL may have committed what it did not answer.
+	inDoubt := err != nil && inserted && js.db.Shared()
+	if run != nil {
 		go func() {
 			defer js.release(run)
-			js.execute(run, job)
+			if inDoubt {
+				js.giveBack(run, err)
+			} else if err == nil && !waiter.Joined {
+				js.execute(run, job)
+			}
 		}()
+	} else if inDoubt {
+		return nil, fmt.Errorf("%w: %w", ErrInDoubt, err)
 	}
-	return waiter, err
+	if err != nil {
+		return nil, err
+	}
+	return waiter, nil
 }
 
 func checkSubmit(tx *journal.Tx, job *Job, to api.JobState, maxPending int) error {
@@ -217,109 +229,6 @@ func (js *Jobs) change(id string, edit func(*journal.Tx, *Job) error) (job *Job,
 		return edit(tx, job)
 	})
 	return job, err
-}
-
-// Approve queues a pending job, which may then wait for its turn for as long as queueFor.
-func (js *Jobs) Approve(id, operator string, decision api.Decision, queueFor time.Duration) (*Job, error) {
-	return js.change(id, func(tx *journal.Tx, job *Job) error {
-		if err := decidable(tx, job, decision.Digest); err != nil {
-			return err
-		}
-		if err := guard.Stored(tx.Session).Check(job.Route, job.Client, job.Write); err != nil {
-			return fmt.Errorf("%w The request is still pending", err)
-		}
-		job.Answer, job.Expires = decision.Answer, time.Now().UTC().Add(queueFor)
-		return move(tx, job, step{api.Queued, operator, decision.Reason})
-	})
-}
-
-// Reject ends a pending job. The digest may be left out, since nothing runs.
-func (js *Jobs) Reject(id, operator string, decision api.Decision) (*Job, error) {
-	return js.change(id, func(tx *journal.Tx, job *Job) error {
-		if decision.Digest == "" {
-			decision.Digest = job.Digest
-		}
-		if err := decidable(tx, job, decision.Digest); err != nil {
-			return err
-		}
-		return move(tx, job, step{api.Rejected, operator, decision.Reason})
-	})
-}
-
-func decidable(tx *journal.Tx, job *Job, digest string) error {
-	if job.State == api.Pending && time.Now().After(job.Expires) {
-		expire(tx, job)
-	}
-	switch {
-	case job.State != api.Pending:
-		return &Decided{job.Job}
-	case digest != job.Digest:
-		return ErrWrongDigest
-	}
-	return nil
-}
-
-func expire(tx *journal.Tx, job *Job) {
-	s := step{to: api.Expired, reason: "nobody decided in time"}
-	switch {
-	case job.State == api.Queued:
-		s.reason = "its turn did not come in time"
-	case job.Expires.Equal(job.Target.Deadline):
-		s = step{to: api.Stale, reason: "the plan expired before it was approved"}
-	}
-	_ = move(tx, job, s) // its caller has seen that it waits
-}
-
-// Cancel is an operator's: it withdraws a job that has not started, and asks the owner to stop one that has.
-func (js *Jobs) Cancel(id, operator, reason string) (*Job, error) {
-	return js.change(id, func(tx *journal.Tx, job *Job) error {
-		if job.State != api.Running {
-			return move(tx, job, step{api.Withdrawn, operator, reason})
-		}
-		tx.Append(&api.Event{
-			Type: api.TypeHub, Outcome: api.OutcomeCancelRequested, Operator: operator, Reason: reason,
-			Job: job.ID, Client: job.Client, Route: job.Route, Tool: job.Tool, Summary: job.Preview.Summary,
-		})
-		return nil
-	})
-}
-
-// Withdraw is the client's own: it ends a job that has not started.
-func (js *Jobs) Withdraw(id string) (*Job, error) {
-	return js.change(id, withdraw)
-}
-
-func withdraw(tx *journal.Tx, job *Job) error {
-	if allowed(job.State, api.Withdrawn) {
-		// An earlier approval stays in the journal; the job's operator is whoever ended it.
-		job.RepeatKey, job.Operator = "", ""
-	}
-	return move(tx, job, step{to: api.Withdrawn, reason: "the client withdrew it"})
-}
-
-// MarkStale ends a job if it is still pending.
-func (js *Jobs) MarkStale(id string, refusal *source.Refusal) error {
-	_, err := js.change(id, func(tx *journal.Tx, job *Job) error {
-		if job.State != api.Pending {
-			return nil
-		}
-		return markStale(tx, job, refusal)
-	})
-	return err
-}
-
-func markStale(tx *journal.Tx, job *Job, refusal *source.Refusal) error {
-	job.Detail = refusal.Detail
-	return move(tx, job, step{to: api.Stale, reason: refusal.Reason})
-}
-
-// MarkStaleWhere ends each job that has not started and for which why returns a reason.
-func MarkStaleWhere(tx *journal.Tx, why func(*Job) string) {
-	for _, job := range query(tx.Session, bare+"WHERE open = 1 AND state IN ('pending', 'queued')") {
-		if reason := why(job); reason != "" {
-			_ = markStale(tx, job, &source.Refusal{Reason: reason}) // it was just read as waiting
-		}
-	}
 }
 
 // Prune drops what ended jobs no longer need, and the jobs that began at or before that event.

@@ -141,17 +141,23 @@ func (js *Jobs) Output(id string, from int) api.Output {
 }
 
 // admit registers a run, or returns nil if the job has one or none may start.
-func (js *Jobs) admit(id string) *Run {
+func (js *Jobs) admit(id string, checking bool) *Run {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	if js.working == nil || js.runs[id] != nil {
+	if js.lease == nil || js.draining || js.runs[id] != nil {
 		return nil
 	}
-	r := &Run{id: id, jobs: js}
-	r.ctx, r.cancel = context.WithCancelCause(js.working)
+	r := &Run{id: id, jobs: js, checking: checking}
+	r.ctx, r.cancel = context.WithCancelCause(js.lease)
 	js.runs[id] = r
 	js.running.Add(1)
 	return r
+}
+
+// endCheck reports whether the job may still start. From then on, a shutdown gives it the grace.
+func (r *Run) endCheck() (goOn bool) {
+	r.locked(func() { r.checking, goOn = false, r.ctx.Err() == nil })
+	return goOn
 }
 
 func (js *Jobs) release(r *Run) {
@@ -164,8 +170,5 @@ func (js *Jobs) release(r *Run) {
 			js.finished = slices.Insert(js.finished[:min(len(js.finished), keptOutputs-1)], 0, r)
 		}
 	})
-	if js.backlog {
-		js.nudge()
-	}
 	js.running.Done()
 }

@@ -26,7 +26,10 @@ func (j *Journal) Leases(length time.Duration) *Leases {
 
 func (l *Leases) keyID() string { return l.journal.db.Keys.Digest([]byte("key id")) }
 
-// Inherit frees the lease of this replica's earlier run, and refuses a key file that the live replicas do not share.
+// RenewEvery is how often a holder renews. It is 0 on a store that is not shared.
+func (l *Leases) RenewEvery() time.Duration { return l.length / 10 }
+
+// Inherit takes over the lease of this replica's earlier run, and refuses a key file that the live replicas do not share.
 func (l *Leases) Inherit(name string) error {
 	if !l.journal.db.Shared() {
 		return nil
@@ -36,6 +39,7 @@ func (l *Leases) Inherit(name string) error {
 			return errors.New("store.key_file differs from that of the running replicas: copy theirs, byte for byte")
 		}
 		tx.Exec("DELETE FROM leases WHERE until < now_ms() OR holder IN (SELECT holder FROM leases WHERE name = ?)", name)
+		l.takeIn(tx, name) // at once, for a replica that starts at the same moment with another key file
 		return nil
 	})
 }
@@ -92,17 +96,17 @@ func (l *Leases) pause(until <-chan struct{}) bool {
 	select {
 	case <-until:
 		return false
-	case <-time.After(l.length / 10):
+	case <-time.After(l.RenewEvery()):
 		return true
 	}
 }
 
 func (l *Leases) take(name string) (taken bool) {
-	err := l.journal.Commit(func(tx *Tx) error {
-		taken = tx.Exec(`INSERT INTO leases (name, holder, key_id, until) VALUES (?, ?, ?, now_ms() + ?)
-			ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, key_id = excluded.key_id, until = excluded.until
-			WHERE leases.holder = excluded.holder OR leases.until <= now_ms()`, name, l.holder, l.keyID(), l.length.Milliseconds()) == 1
-		return nil
-	})
-	return err == nil && taken
+	return l.journal.Commit(func(tx *Tx) error { taken = l.takeIn(tx, name); return nil }) == nil && taken
+}
+
+func (l *Leases) takeIn(tx *Tx, name string) bool {
+	return tx.Exec(`INSERT INTO leases (name, holder, key_id, until) VALUES (?, ?, ?, now_ms() + ?)
+		ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, key_id = excluded.key_id, until = excluded.until
+		WHERE leases.holder = excluded.holder OR leases.until <= now_ms()`, name, l.holder, l.keyID(), l.length.Milliseconds()) == 1
 }

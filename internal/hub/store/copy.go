@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func Move(ctx context.Context, cfg *config.Config, check func(*DB) error) error 
 	}
 	local := *cfg
 	local.Store = nil
+	if _, err := os.Stat(SQLitePath(cfg.StateDir)); err != nil {
+		return fmt.Errorf("there is no SQLite store to move: %w; state_dir must be the folder that the hub has used so far", err)
+	}
 	existing, err := OpenReader(ctx, &local)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", SQLitePath(cfg.StateDir), err)
@@ -75,6 +79,9 @@ func (db *DB) copyTo(ctx context.Context, target *DB) error {
 	tables := []string{"head", "events", "minutes", "pruned", "cursors", "jobs", "plans", "results", "pins", "freezes", "usage"}
 	return db.Snapshot(ctx, func(from *Session) error {
 		return target.write(ctx, func(to *Session) error {
+			if target.Shared() {
+				to.Exec("SET LOCAL idle_in_transaction_session_timeout = 0") // no replica waits, and the source may be slow
+			}
 			if to.Exec("DELETE FROM head WHERE seq = 0") == 0 {
 				return errors.New("the target already holds a journal: name an empty database in store.url_file")
 			}

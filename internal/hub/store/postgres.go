@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -17,10 +18,17 @@ import (
 	"hubd/internal/hub/config"
 )
 
-// postgresPatience bounds a connection attempt and a transaction.
-const postgresPatience = 5 * time.Second
+const (
+	// postgresPatience bounds a connection attempt, a read and a transaction.
+	postgresPatience = 5 * time.Second
+	// maxSilence is the longest that a replica may keep the others waiting, so that their patience outlasts it.
+	maxSilence = 3 * time.Second
+)
 
-type postgres struct{ config *pgx.ConnConfig }
+type postgres struct {
+	config *pgx.ConnConfig
+	lease  time.Duration
+}
 
 func newPostgres(cfg *config.Store) (*postgres, error) {
 	address, err := config.Token{TokenFile: cfg.URLFile}.Read()
@@ -35,21 +43,25 @@ func newPostgres(cfg *config.Store) (*postgres, error) {
 	if parsed.ConnectTimeout == 0 {
 		parsed.ConnectTimeout = postgresPatience
 	}
-	return &postgres{parsed}, nil
+	return &postgres{parsed, cfg.Lease}, nil
 }
 
 func (*postgres) name() string  { return "postgresql" }
 func (*postgres) begin() string { return "BEGIN ISOLATION LEVEL READ COMMITTED" }
 
-func (*postgres) writeContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), postgresPatience)
+func (*postgres) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, postgresPatience)
 }
 
 func (p *postgres) open(write bool) (*sql.DB, error) {
 	settings := p.config.Copy()
 	if write {
-		// A replica that hangs inside a transaction must not hold the journal's lock for long.
-		settings.RuntimeParams["idle_in_transaction_session_timeout"] = "3000"
+		// A replica that hangs or vanishes inside a transaction has the journal's lock. The server
+		// must end that session well before the others, who cannot renew meanwhile, stop their runs.
+		silence := strconv.FormatInt(min(p.lease/5, maxSilence).Milliseconds(), 10)
+		maps.Copy(settings.RuntimeParams, map[string]string{
+			"idle_in_transaction_session_timeout": silence, "tcp_user_timeout": silence, "tcp_keepalives_idle": "1", "tcp_keepalives_interval": "1",
+		})
 	} else {
 		// A cached plan cannot tell a rare client or tool from a common one.
 		settings.RuntimeParams["plan_cache_mode"] = "force_custom_plan"

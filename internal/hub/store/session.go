@@ -111,10 +111,12 @@ func (db *DB) reading(ctx context.Context, on querier) *Session {
 
 // Read runs queries, each of which sees what is committed when it starts.
 func (db *DB) Read(ctx context.Context, read func(*Session) error) error {
+	ctx, cancel := db.engine.bound(ctx)
+	defer cancel()
 	return db.reading(ctx, db.readers).run(read)
 }
 
-// Snapshot runs queries that all see the same moment.
+// Snapshot runs queries that all see the same moment, for as long as they take.
 func (db *DB) Snapshot(ctx context.Context, read func(*Session) error) error {
 	tx, err := db.readers.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
@@ -127,7 +129,7 @@ func (db *DB) Snapshot(ctx context.Context, read func(*Session) error) error {
 // Write runs one durable transaction. Its statements stay prepared, so their texts must be few.
 // After an error on PostgreSQL, the transaction may still have been committed.
 func (db *DB) Write(write func(*Session) error) error {
-	ctx, cancel := db.engine.writeContext()
+	ctx, cancel := db.engine.bound(context.Background())
 	defer cancel()
 	return db.write(ctx, write)
 }

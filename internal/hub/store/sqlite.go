@@ -25,8 +25,8 @@ func (sqliteFile) rebind(query string) string { return query }
 func (sqliteFile) begin() string              { return "BEGIN IMMEDIATE" }
 
 // A context that can end costs the driver a goroutine for each statement.
-func (sqliteFile) writeContext() (context.Context, context.CancelFunc) {
-	return context.Background(), func() {}
+func (sqliteFile) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return ctx, func() {}
 }
 
 func (f sqliteFile) open(write bool) (*sql.DB, error) {

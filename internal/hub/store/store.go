@@ -51,8 +51,8 @@ type engine interface {
 	migrator(writers *sql.DB) (*goose.Provider, error)
 	rebind(query string) string
 	begin() string
-	// writeContext bounds one transaction.
-	writeContext() (context.Context, context.CancelFunc)
+	// bound limits one Read or Write, so that a server that hangs holds up nobody for long.
+	bound(ctx context.Context) (context.Context, context.CancelFunc)
 }
 
 func engineOf(cfg *config.Config) (engine, error) {
