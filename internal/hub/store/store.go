@@ -104,6 +104,11 @@ func OpenReader(ctx context.Context, cfg *config.Config) (*DB, error) {
 
 // Probe checks that the store can be reached and read by this release, and changes nothing.
 func Probe(ctx context.Context, cfg *config.Config) error {
+	if cfg.Store != nil {
+		if _, err := loadKeys(cfg); err != nil {
+			return err
+		}
+	}
 	db, _, err := connect(ctx, cfg)
 	if err != nil {
 		return err

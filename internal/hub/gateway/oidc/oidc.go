@@ -71,6 +71,12 @@ func New(cfg *config.OIDC, log *slog.Logger) *Verifier {
 	return &Verifier{cfg: cfg, log: log, fetches: rate.NewLimiter(rate.Every(fetchEvery), fetchBurst)}
 }
 
+// Probe fetches the issuer's metadata and keys once.
+func Probe(cfg *config.OIDC) error {
+	_, err := New(cfg, slog.New(slog.DiscardHandler)).discover()
+	return err
+}
+
 // Verify checks a token's signature, issuer, audience, time and groups. With ErrNotMember, the user is known.
 func (v *Verifier) Verify(ctx context.Context, raw string) (User, error) {
 	ring, err := v.keyring(ctx)
