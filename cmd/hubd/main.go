@@ -43,10 +43,18 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		initCommand(),
+		importCommand(),
+		keyCommand(),
+		checkCommand(),
+		doctorCommand(),
+		schemaCommand(),
 		serveCommand(),
+		healthCommand(),
 		verifyCommand(),
 		backupCommand(),
 		moveCommand(),
+		manCommand(),
 	)
 	return root
 }

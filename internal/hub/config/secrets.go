@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"regexp"
@@ -18,23 +19,37 @@ func (t Token) IsSet() bool { return t.TokenFile != "" || t.TokenEnv != "" }
 
 // Read returns the secret as it is now, or "" when none is named.
 func (t Token) Read() (string, error) {
-	if !t.IsSet() {
-		return "", nil
-	}
-	text, origin := os.Getenv(t.TokenEnv), "the variable "+t.TokenEnv+" (token_env)"
-	if t.TokenFile != "" {
-		var err error
-		if text, err = ReadText(t.TokenFile); err != nil {
+	switch {
+	case t.TokenFile != "":
+		text, err := ReadText(t.TokenFile)
+		if err != nil {
 			return "", fmt.Errorf("read token_file: %w", err)
 		}
-		origin = "token_file " + t.TokenFile
+		return cleanSecret(text, "token_file "+t.TokenFile, t.multiline)
+	case t.TokenEnv != "":
+		text, origin := os.Getenv(t.TokenEnv), "the variable "+t.TokenEnv+" (token_env)"
+		if text == "" {
+			return "", errors.New(origin + " is not set: set it in hubd's environment")
+		}
+		return cleanSecret(text, origin, t.multiline)
 	}
+	return "", nil
+}
+
+// ReadSecret reads a secret of one line, as from a token file. Errors call it by origin.
+func ReadSecret(r io.Reader, origin string) (string, error) {
+	text, err := readText(r, origin)
+	if err != nil {
+		return "", err
+	}
+	return cleanSecret(text, origin, false)
+}
+
+func cleanSecret(text, origin string, multiline bool) (string, error) {
 	switch text = strings.TrimSpace(text); {
-	case text == "" && t.TokenFile == "":
-		return "", errors.New(origin + " is not set: set it in hubd's environment")
 	case text == "":
 		return "", errors.New(origin + " is empty: put the secret in it")
-	case t.multiline:
+	case multiline:
 	case strings.ContainsAny(text, "\r\n"):
 		return "", errors.New(origin + " has several lines: leave only the secret in it")
 	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):

@@ -22,13 +22,17 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	return readText(file, path)
+}
+
+func readText(r io.Reader, origin string) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	if err != nil {
 		return "", err
 	}
 	text, err := decodeText(data)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("%s: %w", origin, err)
 	}
 	return text, nil
 }
