@@ -9,5 +9,5 @@ if ! command -v go >/dev/null; then
 	exit 1
 fi
 for program; do
-	CGO_ENABLED=0 go build -buildvcs=false -ldflags "-s -w -X main.version=$version" ${BUILDFLAGS:-} -o "$out/$program" "./cmd/$program"
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$version" -o "$out/$program" "./cmd/$program"
 done
