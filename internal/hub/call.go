@@ -25,6 +25,8 @@ type call struct {
 	event *api.Event
 	// masked stands in the event for a reply that may hold secrets.
 	masked *Reply
+	// sent becomes the reply's Sent.
+	sent func(whole bool)
 }
 
 // Do answers a request, and records it as one event.
@@ -41,6 +43,7 @@ func (h *Hub) Do(ctx context.Context, req *Request) Reply {
 	}
 	h.inFlight.remove(c)
 	c.record(reply)
+	reply.Sent = c.sent
 	return reply
 }
 

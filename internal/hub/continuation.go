@@ -110,7 +110,7 @@ func (h *Hub) Task(ctx context.Context, caller Caller, id string) (*Task, *sourc
 		return nil, refusal
 	}
 	if job.State.Ended() {
-		h.jobs.Watch(job).Delivered()
+		h.jobs.Watch(job).Sent(true)
 	}
 	task := h.task(job)
 	task.Job.ID = id
@@ -149,6 +149,9 @@ func (h *Hub) AnswerTask(ctx context.Context, req *Request, id string, answers j
 		again.Params = again.Params.With(inputResponses, answers)
 	}
 	reply := h.Do(ctx, &again)
+	if reply.Sent != nil {
+		reply.Sent(false) // the client fetches it with its task
+	}
 	if next, err := h.jobs.Get(ctx, job.ID); err == nil && next.ContinuedBy != "" {
 		return h.Task(ctx, req.Caller, id)
 	}

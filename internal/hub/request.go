@@ -52,12 +52,15 @@ type Request struct {
 	Scratch *bytes.Buffer
 }
 
-// Reply has exactly one of its fields set. All of it is masked.
+// Reply has exactly one of Result, Error and Task. All of it is masked.
 type Reply struct {
 	Result rawjson.Object
 	Error  *source.RPCError
 	// Task answers a request with AsTask whose job has not ended.
 	Task *Task
+	// Sent is set on a job's outcome, and must be told whether the reply has left this process.
+	// Until it has, a retry of the call joins that job, so a crash in between runs nothing twice.
+	Sent func(whole bool)
 }
 
 // Task is a job as the tasks extension shows it.

@@ -34,14 +34,14 @@ func (c *call) wait(ctx context.Context, waiter *jobs.Waiter, polling bool) Repl
 	}
 	c.addSpans(waitedFor(job), held, false)
 	switch {
-	case errors.Is(context.Cause(ctx), ErrCancelled):
+	case errors.Is(context.Cause(ctx), ErrCancelled) && !polling: // whoever polls holds the ticket
 		waiter.Cancel()
 		return c.failure(ctx, nil, ctx.Err())
 	case ctx.Err() != nil:
 		waiter.Leave()
 		return c.failure(ctx, nil, ctx.Err())
 	case err == nil && job.State.Ended():
-		waiter.Delivered()
+		c.sent = waiter.Sent
 		return noteJoin(waiter, c.deliver(job, polling))
 	}
 	waiter.Leave()

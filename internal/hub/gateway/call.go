@@ -42,7 +42,11 @@ func (x *exchange) call() {
 	x.reply.keepAlive()
 	defer x.reply.stop()
 	request.Holding, request.Notify = x.reply.hurry, x.relay
-	x.conclude(x.gateway.hub.Do(ctx, request))
+	reply := x.gateway.hub.Do(ctx, request)
+	x.conclude(reply)
+	if reply.Sent != nil {
+		reply.Sent(http.NewResponseController(x.reply.w).Flush() == nil)
+	}
 }
 
 // disconnect says what a closed connection means. Only in the modern era is it a cancellation.

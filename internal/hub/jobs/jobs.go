@@ -17,8 +17,12 @@ import (
 	"hubd/internal/hub/store"
 )
 
-// joinEndedFor is how long after its end a job's undelivered result answers a repeat of its call.
-const joinEndedFor = 5 * time.Minute
+const (
+	// joinEndedFor is how long after its end a job's undelivered result answers a repeat of its call.
+	joinEndedFor = 5 * time.Minute
+	// deliveryNotedWithin is how long another replica gets to store that it has delivered a result.
+	deliveryNotedWithin = 250 * time.Millisecond
+)
 
 // ErrInDoubt means that a new job may have been stored, and may so come to run, although the store gave no answer.
 var ErrInDoubt = errors.New("the request may have been stored")
@@ -105,6 +109,17 @@ func (js *Jobs) Pending(ctx context.Context) (count int, err error) {
 // Submit stores a new job, pending or queued, unless the call repeats one that it joins.
 // A queued job with no lane starts in the same transaction. A refusal is a *source.Refusal.
 func (js *Jobs) Submit(job *Job, maxPending int) (*Waiter, error) {
+	waiter, err := js.submit(new(*job), maxPending)
+	if err != nil || !waiter.Job.State.Ended() || !js.db.Shared() {
+		return waiter, err
+	}
+	// The client may have this result already, and be quicker than the replica that sent it.
+	waiter.Leave()
+	time.Sleep(deliveryNotedWithin)
+	return js.submit(job, maxPending)
+}
+
+func (js *Jobs) submit(job *Job, maxPending int) (*Waiter, error) {
 	to := job.State
 	job.State = ""
 	var run *Run

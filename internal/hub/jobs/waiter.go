@@ -15,7 +15,7 @@ type Notification struct {
 	Params rawjson.Object
 }
 
-// Waiter is one connected caller of a job. It must end with Leave, Cancel or Delivered.
+// Waiter is one connected caller of a job. It must end with Leave, Cancel or Sent.
 type Waiter struct {
 	// Job is as it was when the caller came.
 	Job *Job
@@ -81,9 +81,10 @@ func (w *Waiter) Cancel() {
 
 // Ticket notes that the caller leaves with the job's id, and returns the job as it is now.
 func (w *Waiter) Ticket(ctx context.Context) (*Job, error) {
-	job, err := w.jobs.Get(ctx, w.Job.ID)
+	js := w.jobs
+	job, err := js.Get(ctx, w.Job.ID)
 	if err == nil && job.State == api.Pending && !job.Wanted {
-		w.jobs.note(func(tx *journal.Tx) {
+		js.note(func(tx *journal.Tx) {
 			if job, err := load(tx.Session, bare, w.Job.ID); err == nil && job.State == api.Pending {
 				job.Wanted = true
 				job.update(tx.Session, api.Pending)
@@ -93,23 +94,33 @@ func (w *Waiter) Ticket(ctx context.Context) (*Job, error) {
 	return job, err
 }
 
-// Delivered leaves with the ended job's outcome, so that the same call again is a new job.
-func (w *Waiter) Delivered() {
-	// Leaving in the journal's order keeps an equal call that is already waiting there from joining.
-	if w.Job.RepeatKey == "" || !w.jobs.note(func(tx *journal.Tx) {
+// Sent leaves after the ended job's outcome was written to the caller. If all of it was, the same call again is a new job.
+func (w *Waiter) Sent(whole bool) {
+	if !whole || w.Job.RepeatKey == "" {
+		w.Leave()
+		return
+	}
+	// Leaving in the journal's order keeps the caller's next call from joining before that.
+	delivered := func(tx *journal.Tx) {
 		tx.Exec("UPDATE jobs SET repeat_key = NULL WHERE seq = ?", w.Job.Seq)
 		w.Leave()
-	}) {
-		w.Leave()
 	}
+	if !w.jobs.db.Shared() {
+		w.jobs.journal.Later(delivered)
+		return
+	}
+	go func() {
+		defer w.Leave()
+		w.jobs.note(delivered)
+	}()
 }
 
 // note makes a change that the caller's next request must see. On one replica the journal's order
 // ensures that without a wait. A note that is lost errs towards running less.
-func (js *Jobs) note(change func(*journal.Tx)) (noted bool) {
-	if !js.db.Shared() {
+func (js *Jobs) note(change func(*journal.Tx)) {
+	if js.db.Shared() {
+		_ = js.journal.Commit(func(tx *journal.Tx) error { change(tx); return nil })
+	} else {
 		js.journal.Later(change)
-		return true
 	}
-	return js.journal.Commit(func(tx *journal.Tx) error { change(tx); return nil }) == nil
 }
