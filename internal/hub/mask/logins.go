@@ -1,0 +1,72 @@
+package mask
+
+import "strings"
+
+// maxLogin bounds a user's name and password together.
+const maxLogin = 512
+
+// urlPassword marks the password of the URL whose authority starts at the position,
+// or its user if that is a token.
+func (s *scan) urlPassword(start int) {
+	text := s.text[:min(len(s.text), start+maxLogin)]
+	at, colon, slash := -1, -1, -1
+scanning:
+	for i := start; i < len(text); i++ {
+		switch c := text[i]; {
+		case is(c, alnum):
+		case c == '[' && markerLength(text[i:]) > 0:
+			i += markerLength(text[i:]) - 1
+		case c <= ' ' || c == '"' || c == '\\' && oneOf(byteAt(text, i+1), `"nrt\u`) || strings.HasPrefix(text[i:], "://"),
+			at >= 0 && (oneOf(c, ",;'<>?") || oneOf(c, "/#") && strings.ContainsAny(text[at:i], ".:")):
+			break scanning
+		case c == '@':
+			at = i
+		case c == ':' && colon < 0 && at < 0:
+			colon = i
+		case oneOf(c, "/?#,") && slash < 0 && at < 0:
+			// People leave these unescaped in passwords, but after a port they start the path.
+			if slash = i; colon < 0 || text[start] == '[' || isPort(text[colon+1:i]) {
+				break scanning
+			}
+		}
+	}
+	switch {
+	case at < 0:
+	case colon >= 0 && colon+1 < at:
+		s.value(password, colon+1, at)
+	case at-start >= 20:
+		s.value(likely, start, at)
+	}
+}
+
+func isPort(text string) bool {
+	return len(text) <= 5 && text != "" && all(text, digit) || oneOf(byteAt(text, 0), "${<")
+}
+
+// dsnPassword marks the password in "user:password@tcp(host)", given the position of the @.
+func (s *scan) dsnPassword(at int) {
+	start := at
+	for start > max(0, at-maxLogin) && !is(s.text[start-1], space|stopSign) && s.text[start-1] != '(' {
+		start--
+	}
+	login := s.text[start:at]
+	if colon := strings.IndexByte(login, ':'); colon >= 0 && !strings.Contains(login, "://") {
+		s.value(password, start+colon+1, at)
+	}
+}
+
+// loginFlag marks the password in curl's "-u user:password". Docker's "-u 1000:1000" has none.
+func (s *scan) loginFlag(start int) {
+	text := s.text[:min(len(s.text), start+maxLogin)]
+	if !strings.Contains(text[max(0, start-maxLogin):start], "curl ") {
+		return
+	}
+	var quote byte
+	if oneOf(byteAt(text, start), `"'`) {
+		quote, start = text[start], start+1
+	}
+	if colon := skip(text, start, nameChar|base64Sign); byteAt(text, colon) == ':' {
+		text = text[:stringPartEnd(text, colon)]
+		s.value(password, colon+1, wordEnd(text, colon+1, quote, false))
+	}
+}
