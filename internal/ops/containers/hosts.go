@@ -52,7 +52,7 @@ func (h *host) look(ctx context.Context, stacks bool) (_ *view, err error) {
 	if h.portainer == nil {
 		v.engine, err = docker.Connect(ctx, h.docker)
 	} else if v.environment, err = h.portainer.Environment(ctx); err == nil {
-		v.address = v.environment.Address().Redacted()
+		v.address = v.environment.Address().String()
 		v.engine, err = v.environment.Engine(ctx)
 	}
 	if err != nil {

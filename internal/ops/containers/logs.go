@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"hubd/internal/hub/api"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/source"
 	"hubd/internal/ops/docker"
@@ -76,10 +77,8 @@ func parseMoment(argument, text string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	var moment time.Time
-	if age, err := time.ParseDuration(text); err == nil && age > 0 {
+	if age, err := api.ParseDuration(text); err == nil && age > 0 {
 		moment = now.Add(-age)
-	} else if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 14); err == nil && strings.HasSuffix(text, "d") {
-		moment = now.Add(-time.Duration(days) * 24 * time.Hour)
 	} else if seconds, err := strconv.ParseUint(text, 10, 32); err == nil && len(text) == 10 {
 		moment = time.Unix(int64(seconds), 0)
 	}

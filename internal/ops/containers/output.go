@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -89,21 +90,23 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-var (
-	secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|apikey|(^|[_.-])(pass|pwd|pw|key|auth|salt|dsn|cookie)($|[_.-])`)
-	// Such a variable is about a secret, and does not hold one.
-	aboutSecret = regexp.MustCompile(`(?i)[_.-](file|path|dir|ttl|timeout|expiry|length|type|method|mode|enabled|name|user|username|header|url|uri|host|port)$`)
-	commonWord  = regexp.MustCompile(`(?i)^(true|false|none|null|.{0,3})$`)
-)
+// commonWord would, if masked, hide words that have nothing to do with the variable.
+var commonWord = regexp.MustCompile(`(?i)^(true|false|none|null|.{0,3})$`)
 
-func looksSecret(name string) bool {
-	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
+func looksSecret(v docker.Variable) bool { return mask.SecretName(v.Name) }
+
+// allBut picks every variable, since a change's errors may quote any. It spares those that
+// only repeat a part of these containers' names or images, which every list shows.
+func allBut(containers ...docker.Container) func(docker.Variable) bool {
+	return func(v docker.Variable) bool {
+		return looksSecret(v) || !slices.ContainsFunc(containers, func(c docker.Container) bool {
+			return strings.Contains(c.Name, v.Value) || strings.Contains(c.Image, v.Value) || c.Stack == v.Value
+		})
+	}
 }
 
-func anyName(string) bool { return true }
-
-// maskerFor also masks the values of the variables that are picked by name, and the passwords in any URL among them.
-func (c *Containers) maskerFor(variables []docker.Variable, pick func(name string) bool) *mask.Masker {
+// maskerFor also masks the values of the variables that are picked, and the password of any that is a URL.
+func (c *Containers) maskerFor(variables []docker.Variable, pick func(docker.Variable) bool) *mask.Masker {
 	var secrets []mask.Secret
 	add := func(name, value string) {
 		if !commonWord.MatchString(value) {
@@ -111,7 +114,7 @@ func (c *Containers) maskerFor(variables []docker.Variable, pick func(name strin
 		}
 	}
 	for _, v := range variables {
-		if pick(v.Name) {
+		if pick(v) {
 			add(v.Name, v.Value)
 		}
 		if address, err := url.Parse(v.Value); err == nil {

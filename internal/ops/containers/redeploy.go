@@ -42,8 +42,7 @@ func (c *Containers) prepareRedeploy(ctx context.Context, found candidate, args 
 	if redeploy != nil {
 		variables = append(variables, redeploy.Variables...)
 	}
-	// A deploy's errors quote values of any variable, and none may leave the hub.
-	masker := c.maskerFor(variables, anyName)
+	masker := c.maskerFor(variables, allBut(found.members...))
 	if err != nil {
 		return change{}, undone(err, masker)
 	}

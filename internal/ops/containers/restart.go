@@ -40,7 +40,7 @@ func (c *Containers) prepareRestart(ctx context.Context, found candidate, _ rest
 	return change{
 		target: source.Target{Identity: found.identity(found.id), Preview: c.previewRestart(found, details)},
 		run: func(ctx context.Context, call *source.Call) (rawjson.Object, error) {
-			masker := c.maskerFor(details.Env, anyName)
+			masker := c.maskerFor(details.Env, allBut(found.container))
 			status(call, "Restarting "+found.name+" on "+found.host)
 			err := found.engine.Restart(ctx, details)
 			return c.conclude(ctx, call, outcome{

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,8 +45,7 @@ func New(settings *config.Portainer, learn func(token string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	// The path must be rooted, or JoinPath leaves it relative.
-	base.Path, base.RawPath = "/"+strings.Trim(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/api"), "/"), ""
+	base = &url.URL{Scheme: base.Scheme, Host: base.Host, Path: strings.TrimSuffix(path.Join("/", base.Path), "/api") + "/"}
 	tlsConfig, err := config.ClientTLS(settings.CAFile)
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-func (c *Client) do(ctx context.Context, method, path string, query url.Values, body, reply any) error {
+func (c *Client) do(ctx context.Context, method, route string, query url.Values, body, reply any) error {
 	var payload []byte
 	if body != nil {
 		var err error
@@ -110,7 +110,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 			return err
 		}
 	}
-	address := c.base.JoinPath("api", path)
+	address := c.base.JoinPath("api", route)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(payload))
 	if err != nil {
@@ -165,24 +165,22 @@ type Environment struct {
 	client *Client
 }
 
-// Environment finds the configured environment, by its name or else its number.
+// Environment finds the configured environment, by its name or its number.
 func (c *Client) Environment(ctx context.Context) (*Environment, error) {
-	var all []*Environment
+	var all []Environment
 	if err := c.do(ctx, http.MethodGet, "endpoints", url.Values{"excludeSnapshots": {"true"}}, nil, &all); err != nil {
 		return nil, fmt.Errorf("list Portainer's environments: %w", err)
 	}
-	var named, numbered []*Environment
+	var found []*Environment
 	var known []string
 	for _, e := range all {
 		e.client = c
 		known = append(known, fmt.Sprintf("%s (%d)", e.Name, e.ID))
-		if e.Name == c.environment {
-			named = append(named, e)
-		} else if strconv.Itoa(e.ID) == c.environment {
-			numbered = append(numbered, e)
+		if e.Name == c.environment || strconv.Itoa(e.ID) == c.environment {
+			found = append(found, &e)
 		}
 	}
-	if found := append(named, numbered...); len(found) == 1 {
+	if len(found) == 1 {
 		return found[0], nil
 	}
 	return nil, fmt.Errorf("environment %q must name exactly one of those that the token can see in Portainer: [%s]", c.environment, strings.Join(known, ", "))

@@ -81,7 +81,7 @@ func (e *Environment) Stacks(ctx context.Context) ([]*Stack, error) {
 	if err := e.client.do(ctx, http.MethodGet, "stacks", nil, nil, &all); err != nil {
 		return nil, fmt.Errorf("list stacks: %w", err)
 	}
-	return slices.DeleteFunc(all, func(s *Stack) bool { return s.EndpointID != e.ID || s.Type == typeKubernetes }), nil
+	return slices.DeleteFunc(all, func(s *Stack) bool { return s == nil || s.EndpointID != e.ID || s.Type == typeKubernetes }), nil
 }
 
 func (c *Client) reread(ctx context.Context, stack *Stack) (*Stack, error) {
