@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 		doctorCommand(),
 		schemaCommand(),
 		serveCommand(),
+		demoCommand(),
 		healthCommand(),
 		verifyCommand(),
 		backupCommand(),
