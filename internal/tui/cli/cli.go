@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 
 	"hubd/internal/hub/api"
 	"hubd/internal/tui/text"
+	"hubd/internal/tui/userfile"
 )
 
 // Process is what the program gets from the system.
@@ -41,8 +43,9 @@ func Run(ctx context.Context, process Process) int {
 	if a.hub != nil {
 		a.hub.Close()
 	}
-	if err = cmp.Or(err, a.out.Flush()); err != nil {
-		a.note("%v", err)
+	// A reader that has had enough, such as head, is no failure.
+	if flushed := a.out.Flush(); !errors.Is(flushed, syscall.EPIPE) && cmp.Or(err, flushed) != nil {
+		a.note("%v", cmp.Or(err, flushed))
 		return 1
 	}
 	return 0
@@ -127,7 +130,7 @@ func (a *app) command(use, help, example string, run func(ctx context.Context, a
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.connect(); err != nil {
+			if err := a.attach(cmd.Context()); err != nil {
 				return err
 			}
 			return run(cmd.Context(), args)
@@ -137,19 +140,27 @@ func (a *app) command(use, help, example string, run func(ctx context.Context, a
 	return command
 }
 
-func (a *app) connect() (err error) {
+// attach makes the client, and lets ssh prompt before anything is printed or drawn.
+func (a *app) attach(ctx context.Context) error {
+	if err := a.newClient(); err != nil {
+		return err
+	}
+	return a.hub.Connect(ctx)
+}
+
+func (a *app) newClient() (err error) {
 	key := strings.TrimSpace(a.Getenv("HUB_KEY"))
 	if a.keyFile != "" {
-		content, err := os.ReadFile(a.keyFile)
+		content, err := userfile.Read(a.keyFile)
 		if err != nil {
 			return fmt.Errorf("read --key-file: %w", err)
 		}
-		if key = strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")); key == "" {
+		if key = strings.TrimSpace(content); key == "" {
 			return fmt.Errorf("%s is empty: put the operator key from `hubd key` in it", a.keyFile)
 		}
 	}
 	a.address = cmp.Or(a.address, a.Getenv("HUB_URL"), "unix://"+api.DefaultSocket)
-	a.hub, err = api.NewClient(a.address, api.Options{Key: key})
+	a.hub, err = api.NewClient(a.address, api.Options{Key: key, CAFile: cmp.Or(a.caFile, a.Getenv("HUB_CA_FILE"))})
 	return err
 }
 

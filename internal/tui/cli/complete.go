@@ -13,11 +13,11 @@ import (
 	"hubd/internal/tui/text"
 )
 
-// complete offers the hub's own names for a command's first argument.
+// complete offers the hub's own names for a command's first argument, except over ssh, which might prompt.
 func (a *app) complete(use string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		words := strings.Fields(use)
-		if len(args) > 0 || len(words) < 2 || a.connect() != nil {
+		if len(args) > 0 || len(words) < 2 || a.newClient() != nil || strings.HasPrefix(a.address, "ssh:") {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)

@@ -18,12 +18,7 @@ import (
 	"hubd/internal/tui/text"
 )
 
-const filterHelp = `
-
-A filter is terms that must all hold: client:, tool:, route:, outcome:, type:,
-upstream:, operator:, chain:, job:, plan:, group: and trace: take values or globs,
-with commas between alternatives; since: takes an age or a date, and slower: a
-duration. Other words are free text. ! before a term negates it.`
+const filterHelp = "\n\n" + report.FilterHelp
 
 func (a *app) log() *cobra.Command {
 	var after uint64
@@ -94,7 +89,7 @@ When the link breaks it reconnects, and misses or repeats no event.`+filterHelp,
 			if err != nil {
 				return err
 			}
-			query := api.StreamQuery{After: api.FromHead, Compress: a.remote()}
+			query := api.StreamQuery{After: api.FromHead, Compress: a.compress()}
 			if command.Flags().Changed("after") {
 				query.After = int64(after)
 			}
@@ -107,7 +102,8 @@ When the link breaks it reconnects, and misses or repeats no event.`+filterHelp,
 	return command
 }
 
-func (a *app) remote() bool { return !strings.HasPrefix(a.address, "unix:") }
+// compress is for TCP only: the local socket gains nothing, and ssh compresses by itself.
+func (a *app) compress() bool { return strings.HasPrefix(a.address, "http") }
 
 func (a *app) follow(ctx context.Context, query api.StreamQuery, filter api.Filter) error {
 	attached, broken := false, false
@@ -146,25 +142,13 @@ ID is a trace id, a client's session, or a job. The newest 1000 events are drawn
 					return err
 				}
 				if len(events) > 0 {
+					layout, err := a.layout(ctx)
 					slices.Reverse(events)
-					return emitAll(a, events, a.waterfall(events), "")
+					return cmp.Or(err, emitAll(a, events, report.Waterfall(events, layout.Now, cmp.Or(a.width(), 100)), ""))
 				}
 			}
 			return fmt.Errorf("no trace, session or job has the id %q: `hubtui log --json` shows each event's trace_id", args[0])
 		})
-}
-
-func (a *app) waterfall(events []api.Event) text.Doc {
-	doc := report.Waterfall(events, cmp.Or(a.width(), 100))
-	for i := range doc {
-		if doc[i].Folds {
-			doc[i].Label = text.Spaces(2) // where the console puts the fold's marker
-		}
-	}
-	if len(doc) == 0 {
-		return say("Nothing in this trace has ended yet.")
-	}
-	return doc
 }
 
 func (a *app) result() *cobra.Command {

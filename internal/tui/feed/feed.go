@@ -3,6 +3,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -15,6 +16,9 @@ const (
 	longestPause = 5 * time.Second
 	pageSize     = 1000
 )
+
+// ErrRewound breaks a stream whose place is beyond the journal's end. The stream resumes at that end.
+var ErrRewound = errors.New("the journal may have been restored or replaced")
 
 // Follow passes each frame to each. When the link breaks it calls broke, and unless that returns
 // an error it connects again and resumes, so no event is missed or repeated.
@@ -31,7 +35,7 @@ func Follow(ctx context.Context, client *api.Client, query api.StreamQuery, each
 				query.After = frame.Head
 			case frame.Head < after:
 				query.After = frame.Head
-				return fmt.Errorf("the journal ends at event %d, before %d: it may have been restored or replaced", frame.Head, after)
+				return fmt.Errorf("%w: it ends at event %d, before %d", ErrRewound, frame.Head, after)
 			}
 			refused = each(frame)
 			return refused

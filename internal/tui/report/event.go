@@ -14,6 +14,26 @@ import (
 	"hubd/internal/tui/text"
 )
 
+// FilterHelp explains the filter of the console, `log` and `tail`.
+const FilterHelp = `A filter is terms that must all hold. ! before a term negates it.
+  client: tool: route: outcome: type: upstream: operator: chain: job:
+  plan: group: trace:   values or globs, with commas between alternatives
+  since:15m since:2027-01-31   an age or a date
+  slower:2s                    a duration
+  other words, "or phrases"    free text, in any case`
+
+// Brief returns an event with no more than a list's row needs, and no text much longer than limit.
+func Brief(event *api.Event, limit int) api.Event {
+	brief := *event
+	brief.Result, brief.Detail, brief.Spans = "", "", nil
+	if len(event.Arguments) > limit {
+		start := arguments(event)
+		brief.Arguments, _ = jsontext.AppendQuote(nil, start[:min(len(start), limit)]) // a cut character is replaced
+		brief.ArgumentsCut = true
+	}
+	return brief
+}
+
 // EventLine is an event as `log` and `tail` print it.
 func EventLine(event *api.Event) text.Line {
 	pad := func(raw string, width int) text.Line {

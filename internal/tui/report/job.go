@@ -160,9 +160,8 @@ func JobColumns() text.Columns {
 // JobCells is a job's row in a list.
 func JobCells(job *api.Job, now time.Time) []text.Line {
 	state := text.JoinWith("  ", Outcome(job.State), text.JoinWith(": ", text.Plain.Of(job.Operator), text.Dim.Of(cmp.Or(job.Reason, job.Answer))))
-	when := text.Dim.Of(Ago(cmp.Or(job.Ended, job.Started, job.Decided, job.Created), now))
 	if job.State == api.Pending {
-		state, when = text.Plain.Of(job.Preview.Scope), Left(job.Expires, now)
+		state = text.Plain.Of(job.Preview.Scope)
 		if n := len(job.Preview.Warnings); n > 0 {
 			state = text.JoinWith("  ", state, text.Warn.Off("!%d", n))
 		}
@@ -170,5 +169,12 @@ func JobCells(job *api.Job, now time.Time) []text.Line {
 			state = Outcome(job.State)
 		}
 	}
-	return []text.Line{text.Dim.Of(job.ID), text.Plain.Of(job.Client), text.Plain.Of(Summary(job)), state, when}
+	return []text.Line{text.Dim.Of(job.ID), text.Plain.Of(job.Client), text.Plain.Of(Summary(job)), state, jobTime(job, now)}
+}
+
+func jobTime(job *api.Job, now time.Time) text.Line {
+	if job.State == api.Pending {
+		return Left(job.Expires, now)
+	}
+	return text.Dim.Of(Ago(cmp.Or(job.Ended, job.Started, job.Decided, job.Created), now))
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +14,15 @@ import (
 // JSON shows a value with one member a row, in its own order, duplicates and big numbers included.
 // What cannot be parsed, such as the rest of a value that was cut, follows as it is.
 func JSON(value []byte) text.Doc {
+	doc := tokens(value)
+	nested := slices.ContainsFunc(doc, func(b text.Block) bool { return b.Folds && b.Depth > 0 })
+	for i := range doc {
+		doc[i].Tree = nested
+	}
+	return doc
+}
+
+func tokens(value []byte) text.Doc {
 	var doc text.Doc
 	var key text.Line
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), api.JSON)

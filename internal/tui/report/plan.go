@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,23 @@ type Layout struct {
 	// Now is the hub's clock.
 	Now        time.Time
 	SideBySide bool
+	// Cache may be nil.
+	Cache *Cache
+}
+
+// Cache keeps the diffs of the last plan, so that a deadline or a run's progress can change cheaply around them.
+type Cache struct {
+	plan       *api.Plan
+	sideBySide bool
+	changes    text.Doc
+}
+
+func planChanges(plan *api.Plan, layout Layout) text.Doc {
+	cache := cmp.Or(layout.Cache, new(Cache))
+	if cache.plan != plan || cache.sideBySide != layout.SideBySide {
+		*cache = Cache{plan, layout.SideBySide, changes(plan, layout)}
+	}
+	return cache.changes
 }
 
 // Plan shows a plan on its own: what it is, what it cannot know, and what it changes.
@@ -56,7 +75,7 @@ func blindSpots(plan *api.Plan, warnings []string) text.Doc {
 	return doc
 }
 
-func planChanges(plan *api.Plan, layout Layout) text.Doc {
+func changes(plan *api.Plan, layout Layout) text.Doc {
 	var doc text.Doc
 	body := plan.Body
 	if body == nil {
@@ -181,8 +200,16 @@ func Progress(run *api.Run) text.Doc {
 // PlanColumns are the columns of PlanCells.
 func PlanColumns() text.Columns {
 	return text.Columns{
-		{Title: "ID", Width: 12}, {Title: "STATE", Width: 11}, {Title: "PLAYBOOK"}, {Title: "SCOPE", Width: 19},
+		{Title: "ID", Width: 12}, {Title: "STATE", Width: 11}, {Title: "WHAT"}, {Title: "SCOPE", Width: 19},
 		{Title: "CLIENT", Width: 14, From: 100}, {Title: "WHEN", Width: 8, Right: true},
+	}
+}
+
+// RunCells is the row of a check or an apply in a list of plans.
+func RunCells(job *api.Job, now time.Time) []text.Line {
+	return []text.Line{
+		text.Dim.Of(job.ID), Outcome(job.State), text.JoinWith("  ", text.Plain.Of(Summary(job)), text.Dim.Of(job.Reason)),
+		text.Plain.Of(job.Preview.Scope), text.Plain.Of(job.Client), jobTime(job, now),
 	}
 }
 
@@ -194,7 +221,7 @@ func PlanCells(plan *api.Plan, now time.Time) []text.Line {
 	}
 	return []text.Line{
 		text.Dim.Of(plan.ID), Outcome(plan.State),
-		text.JoinWith("  ", text.JoinWith(" on ", text.Plain.Of(plan.Playbook), text.Plain.Of(plan.Limit)), text.Dim.Of(plan.Reason)),
+		text.JoinWith("  ", text.JoinWith(" on ", text.Plain.Of("plan "+path.Base(plan.Playbook)), text.Plain.Of(plan.Limit)), text.Dim.Of(plan.Reason)),
 		text.Plain.Of(Count(len(plan.Hosts), "host") + "  " + Count(plan.Changes, "change")), text.Plain.Of(plan.Client), when,
 	}
 }

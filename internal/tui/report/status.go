@@ -14,7 +14,7 @@ import (
 
 // Status shows the whole of a hub's health.
 func Status(status *api.Status) text.Doc {
-	doc := Overview(status)
+	doc := append(text.Doc{{Text: Health(status)}}, Overview(status)...)
 	if len(status.Upstreams) > 0 {
 		doc.Section(heading("Upstreams"), UpstreamColumns().Table(Cells(status.Upstreams, UpstreamCells)))
 	}
@@ -22,13 +22,21 @@ func Status(status *api.Status) text.Doc {
 	return doc
 }
 
+// Health is the hub's state in one line.
+func Health(status *api.Status) text.Line {
+	parts := []text.Line{heading("hubd " + status.Name), text.Dim.Of(status.Version), text.Good.Of("ready")}
+	if !status.Ready {
+		parts[2] = text.Bad.Of("not ready")
+	}
+	if n := len(Problems(status)) + len(status.Warnings); n > 0 {
+		parts = append(parts, text.Warn.Of(Count(n, "warning")))
+	}
+	return text.JoinWith("  ", parts...)
+}
+
 // Overview shows the hub itself: what is wrong, the journal, the rules and the outputs.
 func Overview(status *api.Status) text.Doc {
-	ready := text.Good.Of("ready")
-	if !status.Ready {
-		ready = text.Bad.Of("not ready")
-	}
-	doc := text.Doc{{Text: text.JoinWith("  ", heading("hubd "+status.Name), text.Dim.Of(status.Version), ready)}}
+	var doc text.Doc
 	for _, problem := range Problems(status) {
 		doc.Item(text.Bad.Of("! "), text.Bad.Of(problem))
 	}
@@ -71,6 +79,18 @@ func Problems(status *api.Status) []string {
 	}
 	if status.ConfigError != "" {
 		problems = append(problems, "The config was not reloaded; the last good one is in use: "+status.ConfigError)
+	}
+	for _, output := range status.Outputs {
+		if output.LastError != "" {
+			problems = append(problems, "The output "+output.Name+" is failing: "+output.LastError)
+		}
+	}
+	for i := range status.Clients {
+		if client := &status.Clients[i]; client.Looping {
+			problems = append(problems, ClientName(client)+" repeats one call in a loop")
+		} else if overBudget(client.Budget) {
+			problems = append(problems, ClientName(client)+" has used up its daily budget")
+		}
 	}
 	if status.HeldTools > 0 {
 		problems = append(problems, Count(status.HeldTools, "changed tool definition")+" to review")

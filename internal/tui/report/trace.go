@@ -10,6 +10,9 @@ import (
 	"hubd/internal/tui/text"
 )
 
+// TraceOf names an event's trace: its group or, if it has none, its trace id.
+func TraceOf(event *api.Event) string { return cmp.Or(event.Group, event.TraceID) }
+
 // TraceFilter selects the events of the trace with that group or, if the group is empty, that trace id.
 func TraceFilter(group, traceID string) api.Filter {
 	if group != "" {
@@ -18,18 +21,85 @@ func TraceFilter(group, traceID string) api.Filter {
 	return api.Filter{Terms: []api.Term{{Field: "trace", Values: []string{traceID}}}}
 }
 
-// Timed reports whether an event has a place in a waterfall: a call, or a job that has ended.
-func Timed(event *api.Event) bool {
-	return event.Type == api.TypeCall || event.Type == api.TypeRequest ||
-		event.Type == api.TypeJob && api.JobState(event.Outcome).Ended()
+// Trace sums up the events of one trace.
+type Trace struct {
+	calls, failures int
+	started         time.Time
+}
+
+// Add counts an event in.
+func (t *Trace) Add(event *api.Event) {
+	if event.Type != api.TypeJob {
+		t.calls++
+	}
+	if slices.Contains([]string{api.OutcomeError, api.OutcomeFailed, api.OutcomeRefused}, event.Outcome) && event.Type != api.TypeJob {
+		t.failures++
+	}
+	if t.started.IsZero() || event.Started().Before(t.started) {
+		t.started = event.Started()
+	}
+}
+
+// TraceColumns are the columns of Trace.Cells.
+func TraceColumns() text.Columns {
+	return text.Columns{
+		{Title: "LAST", Width: 8}, {Title: "CLIENT", Width: 11, Wide: 16}, {Title: "TRACE", Width: 8, Wide: 32},
+		{Title: "CALLS", Width: 5, Right: true}, {Title: "ERR", Width: 3, Right: true}, {Title: "TOOK", Width: 6, Right: true}, {Title: "LATEST"},
+	}
+}
+
+// Cells is a trace's row in a list. With partial, older events have not been counted.
+func (t *Trace) Cells(latest *api.Event, partial bool, now time.Time) []text.Line {
+	calls, failures := text.Plain.Off("%d", t.calls), text.Line{}
+	if partial && latest.Group != "" {
+		calls = calls.Add(text.Dim, "+")
+	}
+	if t.failures > 0 {
+		failures = text.Bad.Off("%d", t.failures)
+	}
+	return []text.Line{
+		text.Dim.Of(Clock(latest.Time, now)), text.Plain.Of(latest.Client), text.Dim.Of(TraceOf(latest)), calls, failures,
+		text.Plain.Of(Took(latest.Time.Sub(t.started).Microseconds())), text.JoinWith("  ", subject(latest), Outcome(latest.Outcome)),
+	}
+}
+
+// timed returns what a waterfall draws: each call, and each job once. A job that has not ended lasts until now.
+func timed(events []api.Event, now time.Time) (drawn []api.Event) {
+	jobs := map[string]int{}
+	for _, event := range slices.SortedFunc(slices.Values(events), func(a, b api.Event) int { return cmp.Compare(a.Seq, b.Seq) }) {
+		switch event.Type {
+		case api.TypeCall, api.TypeRequest:
+			drawn = append(drawn, event)
+		case api.TypeJob:
+			i, known := jobs[event.Job]
+			if !known {
+				i, jobs[event.Job] = len(drawn), len(drawn)
+				drawn = append(drawn, api.Event{Time: event.Time})
+			}
+			if drawn[i], event = event, drawn[i]; !api.JobState(drawn[i].Outcome).Ended() {
+				prolong(&drawn[i], &event, now)
+			}
+		}
+	}
+	return drawn
+}
+
+// prolong makes a job's newest state its last phase, after the phases of its previous event.
+func prolong(job, previous *api.Event, now time.Time) {
+	started := previous.Started()
+	kind := map[api.JobState]api.SpanKind{api.Pending: api.SpanHuman, api.Queued: api.SpanQueue, api.Running: api.SpanUpstream}
+	phase := api.Span{Kind: kind[api.JobState(job.Outcome)], Offset: job.Time.Sub(started).Microseconds(), Micros: now.Sub(job.Time).Microseconds()}
+	if n := len(previous.Spans); n > 0 {
+		previous.Spans[n-1].Micros = phase.Offset - previous.Spans[n-1].Offset
+	}
+	job.Spans, job.Time, job.Micros = append(slices.Clip(previous.Spans), phase), now, now.Sub(started).Microseconds()
 }
 
 // Waterfall draws events and their phases on one time axis, in width cells.
 // Each kind of phase has its own character, so the picture needs no colour.
-func Waterfall(events []api.Event, width int) text.Doc {
-	events = slices.DeleteFunc(slices.Clone(events), func(e api.Event) bool { return !Timed(&e) })
-	if len(events) == 0 {
-		return nil
+func Waterfall(events []api.Event, now time.Time, width int) text.Doc {
+	if events = timed(events, now); len(events) == 0 {
+		return text.Doc{{Text: text.Dim.Of("No call of this trace is in the journal.")}}
 	}
 	slices.SortStableFunc(events, func(a, b api.Event) int { return a.Started().Compare(b.Started()) })
 	start := events[0].Started()
@@ -67,7 +137,7 @@ func (a axis) event(doc *text.Doc, event *api.Event, since time.Duration) {
 			outcome = Outcome(api.OutcomeFailed)
 		}
 		name := text.Join(text.Spaces(2*depth-2), text.Dim.Of(spanName(span))).Fit(a.names - 2)
-		phases.Add(a.row(name, offset, []api.Span{span}, span.Micros, outcome))
+		phases = append(phases, text.Block{Text: a.row(name, offset, []api.Span{span}, span.Micros, outcome), Tree: true})
 	}
 	name, spans := subject(event), event.Spans
 	if event.Type == api.TypeJob {
@@ -78,12 +148,7 @@ func (a axis) event(doc *text.Doc, event *api.Event, since time.Duration) {
 		spans = []api.Span{{Kind: api.SpanUpstream, Micros: event.Micros}}
 	}
 	head := text.Block{Text: a.row(name.Fit(a.names), offset, spans, event.Micros, Outcome(event.Outcome)), Stop: true}
-	if head.Folded = event.Type != api.TypeJob; len(phases) == 0 {
-		head.Label = text.Spaces(2)
-	}
-	for i := range phases {
-		phases[i].Label = text.Spaces(2)
-	}
+	head.Tree, head.Folded = true, event.Type != api.TypeJob && len(phases) > 0
 	doc.Nest(head, phases)
 }
 

@@ -2,6 +2,9 @@ package text
 
 import "strings"
 
+// maxDepth bounds the indentation of unwrapped text, so that deep nesting cannot blow it up.
+const maxDepth = 32
+
 // Doc is text that wraps and folds. The console shows it in a pane, and the subcommands print it whole.
 type Doc []Block
 
@@ -19,6 +22,8 @@ type Block struct {
 	Depth  int
 	Folds  bool
 	Folded bool
+	// Tree keeps room for a marker, so that the block lines up with siblings that fold.
+	Tree bool
 	// Closes marks a closing bracket, which folds away with what it closes.
 	Closes bool
 	// Stop marks the start of a change, for jumps.
@@ -69,10 +74,37 @@ func Paragraphs(role Role, raw string) Doc {
 	return doc
 }
 
-// Rows lays the block out in width cells, with marker after its indentation. A width of 0 does not wrap.
-func (b *Block) Rows(width int, marker Line) []Line {
+// Rows lays the block out in width cells, with the marker of its fold.
+func (b *Block) Rows(width int) []Line {
+	switch {
+	case b.Folds && b.Folded:
+		return b.rows(width, Accent.Of("▸ "))
+	case b.Folds:
+		return b.rows(width, Dim.Of("▾ "))
+	case b.Tree:
+		return b.rows(width, Spaces(2))
+	}
+	return b.rows(width, Line{})
+}
+
+// Height is the number of Rows. Most blocks plainly fit in one, and need no laying out.
+func (b *Block) Height(width int) int {
+	room := width - 2*b.Depth - 4
+	if b.Beside != nil {
+		room = (room - 3) / 2
+	}
+	if b.bytes() <= room && (b.Beside == nil || b.Beside.bytes() <= room) {
+		return 1
+	}
+	return len(b.Rows(width))
+}
+
+// bytes bounds the block's width, since no character has more cells than bytes.
+func (b *Block) bytes() int { return len(b.Label.text) + len(b.Text.text) + len(b.Aside.text) }
+
+func (b *Block) rows(width int, marker Line) []Line {
 	if width == 0 {
-		return []Line{JoinWith("  ", Join(Spaces(2*b.Depth), marker, b.Label, b.Text), b.Aside)}
+		return []Line{JoinWith("  ", Join(Spaces(2*min(b.Depth, maxDepth)), b.Label, b.Text), b.Aside)}
 	}
 	if b.Beside != nil {
 		return b.sideBySide(width)
@@ -102,7 +134,7 @@ func (b *Block) Rows(width int, marker Line) []Line {
 func (b *Block) sideBySide(width int) []Line {
 	half, alone := (width+2*b.Depth-3)/2, *b
 	alone.Beside = nil
-	left, right := alone.Rows(half, Line{}), b.Beside.Rows(width-half-3, Line{})
+	left, right := alone.Rows(half), b.Beside.Rows(width-half-3)
 	rows := make([]Line, max(len(left), len(right)))
 	for i := range rows {
 		if i < len(left) {
@@ -120,7 +152,7 @@ func (b *Block) sideBySide(width int) []Line {
 func (d Doc) Print(width int) string {
 	var out strings.Builder
 	for i := range d {
-		for _, row := range d[i].Rows(width, Line{}) {
+		for _, row := range d[i].rows(width, Line{}) {
 			out.WriteString(row.text)
 			out.WriteByte('\n')
 		}
