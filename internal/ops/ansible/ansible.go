@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"hubd/internal/hub/config"
@@ -38,6 +39,9 @@ type Ansible struct {
 	runner *runner.Runner
 	// setup is the digest of the settings that decide what a plan means.
 	setup string
+
+	// outage is the last reason for which the drift guard could not start.
+	outage atomic.Pointer[outage]
 
 	stop    context.CancelFunc
 	stopped chan struct{}

@@ -20,9 +20,16 @@ import (
 const (
 	// resolvePatience is how long a request waits to learn whether the branch has moved.
 	resolvePatience = 10 * time.Second
+	// retryPause keeps the hub's retries of a queued apply from hammering a git or Galaxy server.
+	retryPause = 15 * time.Second
 	// maxWarnings bounds a preview, which is in every list of jobs. The plan has them all.
 	maxWarnings = 20
 )
+
+type outage struct {
+	err error
+	at  time.Time
+}
 
 type applyArgs struct {
 	PlanID string `json:"plan_id" jsonschema:"the plan_id that the ansible_check tool gave you"`
@@ -129,10 +136,16 @@ func (a *Ansible) checkout(ctx context.Context, call *source.Call, id string) (s
 
 // recheckApply is the drift guard.
 func (a *Ansible) recheckApply(ctx context.Context, call *source.Call, args applyArgs) error {
+	if last := a.outage.Load(); last != nil && time.Since(last.at) < retryPause {
+		return last.err
+	}
 	call.Job.Status("Checking that the hosts still match the plan. Nothing is applied yet.")
 	limited, cancel := withTimeout(ctx, "check_timeout", a.cfg.CheckTimeout)
 	defer cancel()
 	s, workspace, closeWorkspace, err := a.checkout(limited, call, args.PlanID)
+	if errors.Is(err, source.ErrUnavailable) && ctx.Err() == nil {
+		a.outage.Store(&outage{err, time.Now()})
+	}
 	if err != nil {
 		return err
 	}
@@ -152,7 +165,6 @@ func (a *Ansible) recheckApply(ctx context.Context, call *source.Call, args appl
 	case len(difference) == 0:
 		return nil
 	}
-	// The hub ends this job with the refusal, and then marks the plan. See Refusal.Detail.
 	refusal := a.refuseStale(ctx, s.ID, reason)
 	refusal.Detail = strings.Join(difference, "\n")
 	return refusal

@@ -51,7 +51,7 @@ func (p *progress) handle(event callback.Event) {
 	case event.Task != nil && event.Task.ID != p.taskID && event.Task.Meta == "":
 		p.startTask(event.Task)
 	case event.Begun != nil:
-		p.host(event.Begun.Host).Task = p.task
+		p.host(event.Begun.Host).Task = p.masker.Text(event.Begun.Task.Name)
 		p.changed()
 	case event.Result != nil && event.Result.Task.Meta == "":
 		p.count(event.Result)

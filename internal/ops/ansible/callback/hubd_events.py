@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
-from ansible.plugins.callback import CallbackBase
+from ansible.plugins.callback import CallbackBase  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 Fields = dict[str, object]
 Hook = TypeVar("Hook", bound=Callable[..., None])

@@ -47,7 +47,7 @@ func (t *startedTask) classify(part *callback.Result, visible bool) []spot {
 		return append(spots, spot{kind: api.NotSimulated, why: "failed in the check, which went on without it (" + part.Failure() + "), and will be tried"})
 	}
 	if why := t.doubt(); why != "" {
-		spots = append(spots, spot{kind: api.MayRun, why: "may do something else than is shown: " + why})
+		spots = append(spots, spot{kind: api.MayRun, why: "may act differently in the apply: " + why})
 	}
 	switch {
 	case part.Changed && part.Censored:

@@ -21,12 +21,13 @@ var ErrTooLarge = fmt.Errorf("its diffs are larger than %d MiB; check fewer host
 // Builder makes a plan from the events of a check.
 type Builder struct {
 	Options
+	*steadier
 
-	started time.Time
-	keys    keys
-	doubts  doubts
-	tasks   map[string]*startedTask
-	// play holds the hosts of the current play, and hosts those of all.
+	keys   keys
+	doubts doubts
+	tasks  map[string]*startedTask
+	// plays counts them; play holds the hosts of the current one, and hosts those of all.
+	plays int
 	play  []string
 	hosts map[string]bool
 	// order numbers the task keys as they appear.
@@ -40,6 +41,7 @@ type Builder struct {
 type startedTask struct {
 	*callback.Task
 
+	play int
 	// name and notifies, its handlers, are masked.
 	name, notifies string
 	// doubtedCondition and doubtedValue name what its condition, or another part, uses and the check does not know.
@@ -68,7 +70,7 @@ type shownDiff struct {
 // NewBuilder returns a Builder that has seen no event.
 func NewBuilder(opts Options) *Builder {
 	return &Builder{
-		Options: opts, started: time.Now(), keys: newKeys(opts.Masker), doubts: doubts{},
+		Options: opts, steadier: newSteadier(opts.Workspace, time.Now()), keys: newKeys(opts.Masker), doubts: doubts{},
 		tasks: map[string]*startedTask{}, hosts: map[string]bool{}, order: map[string]int{}, diffs: map[string]*shownDiff{},
 	}
 }
@@ -79,6 +81,7 @@ func (b *Builder) Handle(event callback.Event) {
 	case b.size > maxSize:
 	case event.Play != nil:
 		b.play = event.Play.Hosts
+		b.plays++
 		for _, host := range b.play {
 			b.hosts[host] = true
 		}
@@ -90,8 +93,8 @@ func (b *Builder) Handle(event callback.Event) {
 }
 
 func (b *Builder) start(event *callback.Task) {
-	_, again := b.tasks[event.ID]
-	task := &startedTask{Task: event, name: b.Masker.Text(event.Name), notifies: b.Masker.Text(strings.Join(event.Notify, ", "))}
+	again := b.tasks[event.ID] != nil && b.tasks[event.ID].play == b.plays
+	task := &startedTask{Task: event, play: b.plays, name: b.Masker.Text(event.Name), notifies: b.Masker.Text(strings.Join(event.Notify, ", "))}
 	task.doubtedCondition, task.doubtedValue = b.doubts.about(event.Conditions), b.doubts.about(event.Reads)
 	b.tasks[event.ID] = task
 	if again {
@@ -204,8 +207,6 @@ func (b *Builder) show(diff callback.Diff, note string) *shownDiff {
 	b.size += len(lines)
 	return shown
 }
-
-func (b *Builder) steady(text string) string { return steady(text, b.Workspace, b.started) }
 
 func (b *Builder) digest(parts ...string) string {
 	var data []byte

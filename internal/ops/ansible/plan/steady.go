@@ -21,17 +21,46 @@ var volatile = regexp.MustCompile(strings.Join([]string{
 	`((?:[[:xdigit:]]{1,4}::?){3,}[[:xdigit:]]{1,4})`,
 	`(?:\d{4}[-/]\d\d[-/]\d\d|\d\d[./]\d\d[./]\d{4})` + atTime,
 	weekday + `(?:` + month + ` +\d\d?(?:,? \d{4})?|\d\d? ` + month + ` \d{4})` + atTime,
-	`20\d\d[01]\d[0-3]\d` + `(?:[T_-]?\d{2,12})?`,
+	`20\d\d[01]\d[0-3]\d(?:[T_-]?\d{2,12}(?:\.\d+)?)?`,
 	clock,
 	`\d{10,19}(?:\.\d+)?`,
 	`/tmp/[\w.-]+`,
 	`ansible-(?:tmp|local)-[\w.-]+(?:/tmp\w+)?`,
 }, "|"))
 
-// steady returns text without its timestamps and temporary paths. A long number is a
-// timestamp only when it is near the present: others are sizes and ids.
-func steady(text, workspace string, now time.Time) string {
-	text = strings.ReplaceAll(text, workspace, "\x00")
+// maxRemembered bounds the lines that a steadier keeps.
+const maxRemembered = 20_000
+
+// steadier takes timestamps and temporary paths out of texts.
+type steadier struct {
+	workspace string
+	now       time.Time
+	// lines are remembered because the search is slow, and hosts share most of a file.
+	lines map[string]string
+}
+
+func newSteadier(workspace string, now time.Time) *steadier {
+	return &steadier{workspace: workspace, now: now, lines: map[string]string{}}
+}
+
+func (s *steadier) steady(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		steady, known := s.lines[line]
+		if !known {
+			if len(s.lines) == maxRemembered {
+				clear(s.lines)
+			}
+			line = strings.Clone(line)
+			steady = steadyLine(strings.ReplaceAll(line, s.workspace, "\x00"), s.now)
+			s.lines[line] = steady
+		}
+		out.WriteString(steady)
+	}
+	return out.String()
+}
+
+func steadyLine(text string, now time.Time) string {
 	var out strings.Builder
 	done := 0
 	for _, at := range volatile.FindAllStringSubmatchIndex(text, -1) {
@@ -44,6 +73,7 @@ func steady(text, workspace string, now time.Time) string {
 	return out.String() + text[done:]
 }
 
+// isOtherNumber tells a size or an id from a timestamp, which is near the present.
 func isOtherNumber(found string, now time.Time) bool {
 	const near = 72 * time.Hour
 	digits, _, _ := strings.Cut(found, ".")

@@ -10,7 +10,7 @@ import (
 const (
 	// textSize is about as much as a model should be given at once.
 	textSize = 40_000
-	maxLine  = 1000
+	maxLine  = 2100
 	maxHosts = 12
 )
 
@@ -117,10 +117,10 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Shorten cuts a masked text to about size bytes, and says so.
+// Shorten cuts a masked text to about size bytes. It keeps the end too, where an error has its cause.
 func Shorten(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
-	return fmt.Sprintf("%s… [%d more bytes]", strings.ToValidUTF8(text[:size], ""), len(text)-size)
+	return strings.ToValidUTF8(fmt.Sprintf("%s[… %d bytes left out …]%s", text[:size/2], len(text)-size, text[len(text)-size/2:]), "")
 }

@@ -19,16 +19,26 @@ type settings string
 // value returns what Ansible would use without us. A variable of ours replaces
 // the file's value, so where we only add to a list, that list must be repeated.
 func (s settings) value(variable, key, fallback string) string {
-	var inFile string
-	// Indented lines continue a value, and " ;" starts a comment.
-	if found := regexp.MustCompile(`(?mi)^` + key + `[ \t]*[=:](.*(?:\n[ \t]+\S.*)*)`).FindStringSubmatch(string(s)); found != nil {
-		inFile = regexp.MustCompile(`(?m)\s;.*|^[ \t]+#.*`).ReplaceAllString(found[1], "")
-		inFile = strings.TrimSpace(inFile)
-		if len(inFile) > 1 && strings.ContainsAny(inFile[:1], `"'`) && inFile[0] == inFile[len(inFile)-1] {
-			inFile = inFile[1 : len(inFile)-1]
-		}
+	return cmp.Or(os.Getenv(variable), s.lookup(key), fallback)
+}
+
+// comment starts with " ;" anywhere, or with # at the start of a line.
+var comment = regexp.MustCompile(`(?m)[ \t];.*|^[ \t]*[#;].*`)
+
+// lookup takes a regular expression for the key, which no two sections share.
+func (s settings) lookup(key string) string {
+	text := comment.ReplaceAllString(string(s), "")
+	at := regexp.MustCompile(`(?mi)^([ \t]*)` + key + `[ \t]*[=:](.*)`).FindStringSubmatchIndex(text)
+	if at == nil {
+		return ""
 	}
-	return cmp.Or(os.Getenv(variable), inFile, fallback)
+	// Lines that are indented further continue the value.
+	more := regexp.MustCompile(`^(?:\n+` + text[at[2]:at[3]] + `[ \t].*)*`).FindString(text[at[1]:])
+	value := strings.TrimSpace(text[at[4]:at[5]] + more)
+	if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[0] == value[len(value)-1] {
+		return value[1 : len(value)-1]
+	}
+	return value
 }
 
 // readSettings returns the first ansible.cfg in Ansible's own order, and its path.

@@ -1,11 +1,9 @@
 package vault
 
 import (
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
@@ -13,16 +11,12 @@ import (
 	"hubd/internal/hub/mask"
 )
 
-const (
-	// minValue leaves out values such as 1 or "no", which would mask half of every diff.
-	minValue = 4
-	// minPart is the same bound for a piece of a value.
-	minPart = 8
-)
+// minPart leaves out pieces of a value that are bound to occur elsewhere.
+const minPart = 8
 
 var (
-	// breaks split a value where a template or an indent may come between its pieces.
-	breaks     = regexp.MustCompile(`\n|\{\{.*?\}\}|\{%.*?%\}`)
+	// template is what Ansible replaces in a value before it reaches a host.
+	template   = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}`)
 	assignment = regexp.MustCompile(`^[\w. -]+[=:]\s*["']?(.*?)["']?$`)
 )
 
@@ -39,9 +33,11 @@ func (f *Finder) addDocument(name, text string) {
 	f.add(name, text)
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		f.addForms(name, line, minValue)
+		if !strings.HasPrefix(line, "-----") {
+			f.addPart(name, line)
+		}
 		if value := assignment.FindStringSubmatch(line); value != nil {
-			f.addForms(name, value[1], minPart)
+			f.addPart(name, value[1])
 		}
 	}
 }
@@ -78,23 +74,16 @@ func (f *Finder) addNode(file, variable string, node ast.Node) {
 }
 
 func (f *Finder) add(label, value string) {
-	f.addForms(label, strings.TrimSpace(value), minValue)
-	if len(value) >= minPart {
-		f.secrets = append(f.secrets, mask.Secret{Value: base64.StdEncoding.EncodeToString([]byte(value)), Label: label})
-	}
-	if parts := breaks.Split(strings.TrimSpace(value), -1); len(parts) > 1 {
+	f.secrets = append(f.secrets, mask.Secret{Value: value, Label: label})
+	if parts := template.Split(value, -1); len(parts) > 1 {
 		for _, part := range parts {
-			f.addForms(label, strings.TrimSpace(part), minPart)
+			f.addPart(label, part)
 		}
 	}
 }
 
-// addForms adds a value as it is, and as the usual filters write it.
-func (f *Finder) addForms(label, value string, shortest int) {
-	if len(value) < shortest || !utf8.ValidString(value) {
-		return
-	}
-	for _, form := range forms(value) {
-		f.secrets = append(f.secrets, mask.Secret{Value: form, Label: label})
+func (f *Finder) addPart(label, part string) {
+	if len(strings.TrimSpace(part)) >= minPart {
+		f.secrets = append(f.secrets, mask.Secret{Value: part, Label: label})
 	}
 }

@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Shell
-      shell: echo ran >> {{ root }}/shell.log; echo yes
+      shell: echo ran >> {{ root }}/shell.log; echo go
       register: answer
       changed_when: true
       notify: Unseen handler
@@ -16,6 +16,8 @@
       raw: "true"
     - name: Script
       script: script.sh {{ inventory_hostname }}
+    - name: Request
+      uri: {url: "{{ service }}", use_proxy: false}
     - name: Creates
       shell: touch {{ root }}/created
       args: {creates: "{{ root }}/created"}
@@ -32,7 +34,7 @@
       set_fact: {said: "{{ answer.stdout }}"}
     - name: Flips
       copy: {dest: "{{ root }}/flipped.txt", content: "flipped\n"}
-      when: said == 'yes'
+      when: said == 'go'
     - name: Writes the answer
       copy: {dest: "{{ root }}/answer.txt", content: "answer={{ answer.stdout }}\n"}
       notify: Seen handler

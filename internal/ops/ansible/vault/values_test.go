@@ -1,0 +1,37 @@
+package vault
+
+import (
+	"slices"
+	"testing"
+
+	"hubd/internal/hub/mask"
+)
+
+func TestDocumentsHoweverTheyAreSaved(t *testing.T) {
+	for text, want := range map[string]mask.Secret{
+		"\uFEFF---\r\nword: \"a\\tb\\\"c\"\r\n":   {Value: "a\tb\"c", Label: "word"},
+		"word: first\nword: second\n":             {Value: "second", Label: "word"},
+		`{"db": {"word": "in-json"}}`:             {Value: "in-json", Label: "db.word"},
+		"word: !unsafe '{{raw'\n":                 {Value: "{{raw", Label: "word"},
+		"word: >-\n  folded\n  value\n":           {Value: "folded value", Label: "word"},
+		"base: &b {word: merged}\nx: {<<: *b}\n":  {Value: "merged", Label: "base.word"},
+		"export WORD='in-an-env-file'\nOTHER=1\n": {Value: "in-an-env-file", Label: "file"},
+		"broken: [\nword: still-a-secret\n":       {Value: "still-a-secret", Label: "file"},
+	} {
+		finder := NewFinder(nil)
+		if finder.addDocument("file", text); !slices.Contains(finder.Secrets(), want) {
+			t.Errorf("%q gives %q", text, finder.Secrets())
+		}
+	}
+}
+
+func FuzzDocument(f *testing.F) {
+	f.Add("a: &x [1, {b: !unsafe '{{ c }} and more'}]\n? d\n: |\n  e\n---\n- *x\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		finder := NewFinder(nil)
+		finder.addDocument("file", text)
+		if slices.ContainsFunc(finder.Secrets(), func(secret mask.Secret) bool { return secret.Label == "" }) {
+			t.Fatalf("a value has no label: %q", finder.Secrets())
+		}
+	})
+}
