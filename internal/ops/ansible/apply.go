@@ -174,7 +174,7 @@ func (a *Ansible) recheckApply(ctx context.Context, call *source.Call, args appl
 // makes sure that an inventory which is not in git still gives the same hosts.
 func (a *Ansible) drift(ctx context.Context, workspace *runner.Workspace, job source.Job, s stored) ([]string, error) {
 	if s.Unguarded && listed(a.cfg.SkipDriftGuard, s.Playbook) {
-		hosts, err := inventory(ctx, workspace, cmp.Or(s.Limit, "all"))
+		hosts, err := inventory(ctx, workspace, s.Limit)
 		if err != nil || slices.Equal(hosts, s.Inventory) {
 			return nil, err
 		}

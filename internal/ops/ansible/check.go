@@ -113,7 +113,7 @@ func (a *Ansible) makePlan(ctx context.Context, job source.Job, args checkArgs, 
 	}
 	job.Status(fmt.Sprintf("Checking %s at %.7s.", args.Playbook, head.Hash))
 	if args.Limit != "" || s.Unguarded {
-		if s.Inventory, err = inventory(ctx, workspace, cmp.Or(args.Limit, "all")); err != nil {
+		if s.Inventory, err = inventory(ctx, workspace, args.Limit); err != nil {
 			return stored{}, err
 		}
 	}

@@ -58,9 +58,9 @@ func TestDriftIsRefusedAndPlannedAgain(t *testing.T) {
 	apply := h.applying(p)
 	must(t, apply.resolve())
 	repo.Put("one", "edited by hand\n")
-	refusal := refused(t, apply.recheck(), "no longer match what was reviewed", "Nothing was applied")
-	contains(t, refusal.Detail, `"Write" on one: the host's state has changed`, "-  -old\n+  -edited by hand")
-	lacks(t, refusal.Detail, "two")
+	difference := refused(t, apply.recheck(), "no longer match what was reviewed", "Nothing was applied")
+	contains(t, difference, `"Write" on one: the host's state has changed`, "-  -old\n+  -edited by hand")
+	lacks(t, difference, "two")
 	if h.stored(p.ID).State != api.PlanStale || repo.Read("two") != ansibletest.Absent {
 		t.Error("the plan is not stale, or was applied")
 	}
@@ -72,7 +72,7 @@ func TestDriftIsRefusedAndPlannedAgain(t *testing.T) {
 		return made
 	}
 	next := planAgain(p)
-	if got := next.Body.Previous; got.Plan != p.ID || got.Identical || strings.Join(got.Lines, "\n") != refusal.Detail {
+	if got := next.Body.Previous; got.Plan != p.ID || got.Identical || strings.Join(got.Lines, "\n") != difference {
 		t.Errorf("compared as %+v", got)
 	}
 	repo.Write("site.yml", "# The tasks move down a line.\n"+playbook(writeFile))
@@ -91,7 +91,7 @@ func TestAGuardThatFailsAppliesNothing(t *testing.T) {
 	repo.Put("one", "")
 	p, _ := h.checking("site.yml").plan()
 	must(t, os.Remove(filepath.Join(repo.Root, "one")))
-	contains(t, refused(t, h.applying(p).recheck(), "the check before the apply gave no plan").Detail, "Append: failed: [one]")
+	contains(t, refused(t, h.applying(p).recheck(), "the check before the apply gave no plan"), "Append: failed: [one]")
 }
 
 func TestUnguardedPlansGoStaleWhenTheirHostsAreTouched(t *testing.T) {
@@ -125,7 +125,19 @@ func TestAnUnguardedPlanGainsNoHost(t *testing.T) {
 	repo.Put("names", `"localhost"`)
 	p, _ := h.checking("site.yml").plan()
 	repo.Put("names", `"localhost", "new"`)
-	contains(t, refused(t, h.applying(p).recheck()).Detail, "+localhost, new")
+	contains(t, refused(t, h.applying(p).recheck()), "+localhost, new")
+}
+
+func TestAPlaybookForLocalhostNeedsNoInventory(t *testing.T) {
+	t.Parallel()
+	repo, h := simple(t)
+	repo.Write("site.yml", strings.Replace(playbook(`copy: {dest: `+repo.Root+`/file, content: new}`), "all", "localhost", 1))
+	repo.Commit("Local")
+	h = h.reloaded(func(h *hub) { h.cfg.Inventory, h.cfg.SkipDriftGuard = "", config.Globs{"*"} })
+	p, _ := h.checking("site.yml").plan()
+	if h.applying(p).succeed(); repo.Read("file") != "new" {
+		t.Error("the file was not written")
+	}
 }
 
 func TestIdenticalChecksAreJoined(t *testing.T) {

@@ -237,14 +237,15 @@ func lacks(t *testing.T, text string, unwanted ...string) {
 	}
 }
 
-func refused(t *testing.T, err error, wants ...string) *source.Refusal {
+// refused returns the detail of a refusal whose reason must hold the wanted texts.
+func refused(t *testing.T, err error, wants ...string) string {
 	t.Helper()
 	refusal, ok := errors.AsType[*source.Refusal](err)
 	if !ok {
 		t.Fatalf("want a refusal that says %q, got %v", wants, err)
 	}
 	contains(t, refusal.Reason, wants...)
-	return refusal
+	return refusal.Detail
 }
 
 // sample returns a repository with the files of testdata/repo, and a hub for it.

@@ -115,9 +115,11 @@ func (p *prober) checkout(ctx context.Context, commit string) {
 	default:
 		p.report("vault password", nil, "")
 	}
-	_, err = inventory(ctx, workspace, "all")
+	hosts, err := inventory(ctx, workspace, "")
 	if failed, ok := errors.AsType[*failedError](err); ok {
-		err = errors.New(strings.Join(append([]string{"it gives no host"}, failed.details[:len(failed.details)-1]...), "\n"))
+		err = errors.New(strings.Join(failed.details, "\n"))
+	} else if err == nil && len(hosts) == 0 && p.cfg.Inventory != "" {
+		err = errors.New("it has no host")
 	}
 	p.report(strings.TrimSpace("inventory "+p.cfg.Inventory), err, "Correct ops.ansible.inventory: it starts at ops.ansible.dir, and must be committed.")
 }

@@ -15,7 +15,7 @@ import (
 const maxLine = 64 << 20
 
 type line struct {
-	Event `json:",embed"`
+	Event
 
 	Start bool    `json:"start"`
 	Item  *Result `json:"item"`

@@ -71,6 +71,9 @@ func (w *Workspace) environment() []string {
 		// Unless it is named, Ansible ignores the file in a folder that anyone may write.
 		env = append(env, "ANSIBLE_CONFIG="+path)
 	}
+	if cfg.Inventory != "" || file.lookup("inventory") != "" {
+		env = append(env, "ANSIBLE_INVENTORY_UNPARSED_FAILED=true")
+	}
 	if cfg.SSHKeyFile != "" {
 		env = append(env, "ANSIBLE_PRIVATE_KEY_FILE="+cfg.SSHKeyFile)
 	}
@@ -81,7 +84,7 @@ func (w *Workspace) environment() []string {
 		"ANSIBLE_STDOUT_CALLBACK="+callback.Name,
 		"ANSIBLE_VAULT_PASSWORD_FILE=/dev/fd/4", "ANSIBLE_VAULT_IDENTITY_LIST=/dev/fd/5", "ANSIBLE_ASK_VAULT_PASS=false",
 		"ANSIBLE_HOST_KEY_CHECKING=true", "ANSIBLE_SSH_HOST_KEY_CHECKING=true",
-		"ANSIBLE_INVENTORY_UNPARSED_FAILED=true", "ANSIBLE_RETRY_FILES_ENABLED=false",
+		"ANSIBLE_RETRY_FILES_ENABLED=false",
 		"ANSIBLE_NOCOLOR=true", "ANSIBLE_FORCE_COLOR=false", "ANSIBLE_VERBOSITY=0",
 		// Rendered templates pass through here, and a killed run does not remove them.
 		"ANSIBLE_LOCAL_TEMP="+w.path("tmp"),

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -112,7 +113,7 @@ func reap(program int) <-chan int {
 			if pid == program {
 				exited <- exitCode(status)
 			}
-			if err != nil && err != syscall.EINTR { //nolint:errorlint // A system call returns the bare number.
+			if err != nil && !errors.Is(err, syscall.EINTR) {
 				return
 			}
 		}
