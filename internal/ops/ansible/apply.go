@@ -98,12 +98,14 @@ func (a *Ansible) resolveApply(ctx context.Context, call *source.Call, args appl
 }
 
 func preview(p *api.Plan) api.Preview {
-	warnings := plan.Warnings(p.Body)
-	if more := len(warnings) - maxWarnings; more > 0 {
-		warnings = append(warnings[:maxWarnings], "The plan has "+plan.Count(more, "more blind spot"))
+	var warnings []string
+	for _, spot := range p.Body.BlindSpots {
+		if len(warnings) < maxWarnings && len(spot.Text) <= maxPrinted {
+			warnings = append(warnings, spot.Text)
+		}
 	}
-	for i, warning := range warnings {
-		warnings[i] = plan.Shorten(warning, maxPrinted)
+	if more := len(p.Body.BlindSpots) - len(warnings); more > 0 {
+		warnings = append(warnings, "The plan has "+plan.Count(more, "further blind spot"))
 	}
 	if p.Unguarded {
 		warnings = append(warnings, "The drift guard is off for this playbook: the hosts are not checked again before the apply")

@@ -79,7 +79,7 @@ func (t *startedTask) skipped(part *callback.Result) []spot {
 // endsEarly finds a meta task that may end the play in only one of check and apply. No later event would show it.
 func (t *startedTask) endsEarly() (spot, bool) {
 	why := t.doubtsCondition()
-	return spot{kind: api.MayRun, why: "(" + t.Meta + ") decides whether the tasks after it run: " + why},
+	return spot{kind: api.MayRun, why: "decides by " + t.Meta + " whether the tasks after it run: " + why},
 		why != "" && strings.HasPrefix(t.Meta, "end_")
 }
 
@@ -162,8 +162,17 @@ func (l *spotList) finish(masker *mask.Masker) []spot {
 	return l.spots.list
 }
 
-func (s spot) describe(task *startedTask) api.BlindSpot {
-	text := fmt.Sprintf("%s %q %s", task.Module, task.name, s.why)
+// sharedSpot is a blind spot with all the hosts that have it.
+type sharedSpot struct {
+	spot
+
+	task  *startedTask
+	hosts []string
+}
+
+func (s sharedSpot) describe() api.BlindSpot {
+	task := s.task
+	text := fmt.Sprintf("%s %q on %s %s", task.Module, task.name, HostList(s.hosts), s.why)
 	if task.notifies != "" && (s.kind == api.NotSimulated || s.kind == api.MayRun) {
 		text += " (it notifies " + task.notifies + ")"
 	}
@@ -171,7 +180,7 @@ func (s spot) describe(task *startedTask) api.BlindSpot {
 		text += ": " + s.command
 	}
 	return api.BlindSpot{
-		Kind: s.kind, Task: task.name, Module: task.Module, Command: s.command,
+		Kind: s.kind, Task: task.name, Module: task.Module, Command: s.command, Hosts: s.hosts,
 		Text: strings.ReplaceAll(text, "\n", " ↵ "),
 	}
 }

@@ -232,10 +232,11 @@ func (b *Builder) Plan(recap []api.Recap) (*Plan, error) {
 		}
 		g.add(o, b.stepOf(o))
 	}
-	return &Plan{
-		Body:  &api.PlanBody{BlindSpots: g.spots.list, Changes: g.changes.list, Recap: recap},
-		Hosts: slices.Sorted(maps.Keys(b.hosts)), Steps: g.steps.list,
-	}, nil
+	body := &api.PlanBody{Changes: g.changes.list, Recap: recap}
+	for _, shared := range g.spots.list {
+		body.BlindSpots = append(body.BlindSpots, shared.describe())
+	}
+	return &Plan{Body: body, Hosts: slices.Sorted(maps.Keys(b.hosts)), Steps: g.steps.list}, nil
 }
 
 func (b *Builder) stepOf(o outcome) Step {
@@ -263,7 +264,7 @@ func (b *Builder) stepOf(o outcome) Step {
 // grouping joins the hosts for which the same is shown.
 type grouping struct {
 	changes groups[api.Change]
-	spots   groups[api.BlindSpot]
+	spots   groups[sharedSpot]
 	steps   groups[Step]
 }
 
@@ -274,9 +275,8 @@ func (g *grouping) add(o outcome, step Step) {
 		step.Change = &change
 	}
 	for _, spot := range o.spots {
-		blind := spot.describe(o.task)
-		i := g.spots.add(o.key+"\x00"+blind.Text, blind)
-		g.spots.list[i].Hosts = append(g.spots.list[i].Hosts, o.host)
+		i := g.spots.add(o.key+"\x00"+spot.why+"\x00"+spot.command, sharedSpot{spot: spot, task: o.task})
+		g.spots.list[i].hosts = append(g.spots.list[i].hosts, o.host)
 		step.Spots = append(step.Spots, i)
 	}
 	i := g.steps.add(fmt.Sprint(o.key, step.State, step.Effect, change, step.Spots), step)

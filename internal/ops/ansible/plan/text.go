@@ -42,8 +42,8 @@ func (t *Text) Body(body *api.PlanBody) {
 	if len(body.BlindSpots) > 0 {
 		t.Line("\nWhat the check cannot show:")
 	}
-	for _, warning := range Warnings(body) {
-		t.Line("! %s", warning)
+	for _, spot := range body.BlindSpots {
+		t.Line("! %s", spot.Text)
 	}
 	for _, change := range body.Changes {
 		var handler string
@@ -72,15 +72,6 @@ func (t *Text) Actual(actual *api.Actual) {
 			t.Line("  %s", task.Message)
 		}
 	}
-}
-
-// Warnings returns each blind spot with its hosts.
-func Warnings(body *api.PlanBody) []string {
-	var warnings []string
-	for _, spot := range body.BlindSpots {
-		warnings = append(warnings, fmt.Sprintf("On %s, %s", HostList(spot.Hosts), spot.Text))
-	}
-	return warnings
 }
 
 func diffLines(change api.Change) []string {
