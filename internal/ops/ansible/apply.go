@@ -141,7 +141,7 @@ func (a *Ansible) recheckApply(ctx context.Context, call *source.Call, args appl
 	if last := a.outage.Load(); last != nil && time.Since(last.at) < retryPause {
 		return last.err
 	}
-	call.Job.Status("Checking that the hosts still match the plan. Nothing is applied yet.")
+	call.Job.Status("checking that the hosts still match the plan; nothing is applied yet")
 	limited, cancel := withTimeout(ctx, "check_timeout", a.cfg.CheckTimeout)
 	defer cancel()
 	s, workspace, closeWorkspace, err := a.checkout(limited, call, args.PlanID)
@@ -201,7 +201,7 @@ func (a *Ansible) apply(ctx context.Context, call *source.Call, args applyArgs) 
 	if err := a.claim(ctx, s, call.Job.ID()); err != nil {
 		return nil, err
 	}
-	call.Job.Status(fmt.Sprintf("Applying %s at %.7s.", s.Playbook, s.Commit.Hash))
+	call.Job.Status(fmt.Sprintf("applying %s at %.7s", s.Playbook, s.Commit.Hash))
 	call.Job.Print("Applying plan " + s.ID + ".")
 	recorder := plan.NewRecorder(s.content(), workspace.Masker)
 	result, err := play(ctx, workspace, call.Job, runner.Run{Playbook: s.Playbook, Limit: s.Limit, Handle: recorder.Handle})

@@ -59,7 +59,7 @@ func (a *Ansible) check(ctx context.Context, call *source.Call, args checkArgs) 
 	}
 	ctx, cancel := withTimeout(ctx, "check_timeout", a.cfg.CheckTimeout)
 	defer cancel()
-	call.Job.Status("Fetching the playbook repository.")
+	call.Job.Status("fetching the playbook repository")
 	head, err := a.fetch(ctx)
 	if err != nil {
 		return nil, unavailable(err)
@@ -111,7 +111,7 @@ func (a *Ansible) makePlan(ctx context.Context, job source.Job, args checkArgs, 
 		Plan:    &api.Plan{Playbook: args.Playbook, Limit: args.Limit, Commit: head, Unguarded: listed(a.cfg.SkipDriftGuard, args.Playbook)},
 		private: private{Setup: a.setup},
 	}
-	job.Status(fmt.Sprintf("Checking %s at %.7s.", args.Playbook, head.Hash))
+	job.Status(fmt.Sprintf("checking %s at %.7s", args.Playbook, head.Hash))
 	if args.Limit != "" || s.Unguarded {
 		if s.Inventory, err = inventory(ctx, workspace, args.Limit); err != nil {
 			return stored{}, err

@@ -38,7 +38,7 @@ func TestAPlanIsAppliedOnceAndOnAnyReplica(t *testing.T) {
 		target.Plan != p.ID || !target.Deadline.Equal(p.Expires) || target.Lane != "ansible" || target.Priority <= 0 || target.PreApproved != "" {
 		t.Errorf("the target is %+v", target)
 	}
-	contains(t, apply.job.statuses[0], "Nothing is applied yet")
+	contains(t, apply.job.statuses[0], "nothing is applied yet")
 	contains(t, apply.job.output(), "Applying plan "+p.ID+".\nPLAY [all]\nTASK [Write]\nchanged: [", "two: ok=2 changed=2")
 	if used := h.stored(p.ID); repo.Read("two") != "new\n" || used.State != api.PlanUsed || used.Body.Actual.Outcome != api.Succeeded || apply.job.hosts[1].Changed != 2 {
 		t.Errorf("the plan is %+v, and the hosts are %+v", used, apply.job.hosts)

@@ -122,6 +122,7 @@ func TestBlindSpotsAndWhatThenHappens(t *testing.T) {
 			"Creates": "no_diff: touch created", "Fails only in a check": "not_simulated",
 			"Only for real": "may_run", "Flips": "may_run", "Writes the answer": "may_run", "Skipped include": "may_run", "Stop early": "may_run",
 			"Hidden skip": "hidden", "Looks harmless": "really_ran: echo ran >> really.log", "Hidden and real": "really_ran", "Lookup": "really_ran",
+			"Password":  "really_ran",
 			"Elsewhere": "delegated",
 		})
 		contains(t, text, "(it notifies Unseen handler)", `its condition depends on the result of "Shell"`, "Seen handler (handler) on one",
@@ -132,14 +133,14 @@ func TestBlindSpotsAndWhatThenHappens(t *testing.T) {
 
 		apply := h.applying(p)
 		contains(t, apply.succeed(), "Applied plan "+p.ID, "one: ok=", "Flips on one: changed (planned: unknown)")
-		if len(apply.Target.Preview.Warnings) != len(p.Body.BlindSpots) || apply.Target.Preview.Scope != "1 host  5 changes  17 blind spots" {
+		if len(apply.Target.Preview.Warnings) != len(p.Body.BlindSpots) || apply.Target.Preview.Scope != "1 host  5 changes  18 blind spots" {
 			t.Errorf("the preview is %+v", apply.Target.Preview)
 		}
 		const ran, planned, surprise = "unknown → changed", "change → changed", "no change → changed"
 		equal(t, actual(h.stored(p.ID)), map[string]string{
 			"Shell": ran, "Command loop": ran, "Raw": ran, "Script": ran, "Only for real": ran, "Flips": ran, "Hidden skip": ran,
 			"Fails only in a check": ran, "Hidden and real": ran, "Request": "unknown → ok",
-			"Skipped include": "unknown → ok", "Looks harmless": "unknown → ok", "Lookup": "unknown → ok",
+			"Skipped include": "unknown → ok", "Looks harmless": "unknown → ok", "Lookup": "unknown → ok", "Password": "unknown → ok",
 			"Creates": planned, "Writes the answer": planned, "Elsewhere": planned, "Seen handler": planned, "Never real": "no change → ok",
 			"Included": surprise, "Unseen handler": surprise, "After the end": surprise,
 		})
@@ -215,6 +216,10 @@ func TestSecretsNeverLeave(t *testing.T) {
 	})
 }
 
+// ownPlugin starts a callback plugin that a repository brings along.
+const ownPlugin = "import os\nfrom ansible.playbook.play import Play\nfrom ansible.plugins.callback import CallbackBase\n" +
+	"class CallbackModule(CallbackBase):\n    CALLBACK_VERSION = 2.0\n    CALLBACK_TYPE = 'aggregate'\n    CALLBACK_NAME = 'own'\n"
+
 func TestChecksThatGiveNoPlan(t *testing.T) {
 	t.Parallel()
 	ansibletest.EachVersion(t, func(t *testing.T, binDir string) {
@@ -229,10 +234,8 @@ func TestChecksThatGiveNoPlan(t *testing.T) {
 		for _, c := range cases {
 			repo.Write(c.name, c.content)
 		}
-		const plugin = "import os\nfrom ansible.playbook.play import Play\nfrom ansible.plugins.callback import CallbackBase\n" +
-			"class CallbackModule(CallbackBase):\n    CALLBACK_VERSION = 2.0\n    CALLBACK_TYPE = 'aggregate'\n    CALLBACK_NAME = 'own'\n"
-		repo.Write("hook/callback_plugins/own.py", plugin+"    Play.get_variable_manager = None\n")
-		repo.Write("quits/callback_plugins/own.py", plugin+"    def v2_runner_on_ok(self, result): os._exit(0)\n")
+		repo.Write("hook/callback_plugins/own.py", ownPlugin+"    Play.get_variable_manager = None\n")
+		repo.Write("quits/callback_plugins/own.py", ownPlugin+"    def v2_runner_on_ok(self, result): os._exit(0)\n")
 		repo.Commit("First")
 		cfg := settings(repo, binDir)
 		cfg.Playbooks = append(cfg.Playbooks, "*/site.yml")

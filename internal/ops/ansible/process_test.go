@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"hubd/internal/hub/api"
@@ -68,6 +69,24 @@ func TestCancelInterruptsAnApply(t *testing.T) {
 		equal(t, actual(p), map[string]string{"Background": "unknown → changed", "Wait": "unknown → interrupted", "Write": "change → not reached"})
 		if p.State != api.PlanUsed || p.Body.Actual.Outcome != api.Interrupted || p.Body.Actual.Recap[0].Changed != 1 {
 			t.Errorf("got %+v", p.Body.Actual)
+		}
+	})
+}
+
+func TestAnsibleThatDiesLeavesNoWorker(t *testing.T) {
+	t.Parallel()
+	ansibletest.EachVersion(t, func(t *testing.T, binDir string) {
+		repo := ansibletest.NewRepo(t, "one", "two")
+		// One host answers once the other's worker is busy, and then Ansible signals itself.
+		repo.Write("site.yml", playbook(`check_mode: false, shell: "{{ 'touch begun; sleep 1000' if inventory_hostname == 'one' `+
+			`else 'until test -e begun; do sleep 0.1; done' }}"`))
+		h := newHub(t, settings(repo, binDir))
+		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
+			repo.Write("callback_plugins/own.py", fmt.Sprintf("%s    def v2_runner_on_ok(self, result): os.kill(os.getpid(), %d)\n", ownPlugin, signal))
+			repo.Commit("Die")
+			_, err := h.checking("site.yml").call(t.Context())
+			contains(t, fmt.Sprint(err), "killed or crashed", "host state is unknown")
+			leavesNothing(t, h)
 		}
 	})
 }

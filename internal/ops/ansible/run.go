@@ -56,7 +56,7 @@ func play(ctx context.Context, workspace *runner.Workspace, job source.Job, run 
 	for _, line := range result.errors {
 		job.Print(line)
 	}
-	if err == nil && report.Killed() {
+	if err == nil && supervisor.Interrupted(report.Code) {
 		err = fmt.Errorf("ansible-playbook was killed or crashed (exit code %d)", report.Code)
 	}
 	return result, err

@@ -29,12 +29,6 @@ type Report struct {
 	Stderr string
 }
 
-// Killed reports whether Ansible was stopped or crashed, rather than ending by its own decision.
-func (r Report) Killed() bool {
-	const interrupted = 99
-	return r.Code == interrupted || r.Code > 128
-}
-
 // Playbook runs a playbook. The report is valid even with an error, which means that ctx ended or nothing could start.
 func (w *Workspace) Playbook(ctx context.Context, run Run) (Report, error) {
 	args := w.inventory()

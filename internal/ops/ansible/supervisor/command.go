@@ -106,6 +106,10 @@ func (c Command) start(ctx context.Context, pipes *pipes) (*exec.Cmd, io.Closer,
 	return cmd, lifeline, cmd.Start()
 }
 
+// Interrupted reports whether an exit code means that the program was stopped or crashed.
+// Ansible catches SIGINT, and then exits with 99.
+func Interrupted(code int) bool { return code == 99 || code > 128 }
+
 func exitCode(status syscall.WaitStatus) int {
 	if status.Signaled() {
 		return 128 + int(status.Signal())

@@ -59,7 +59,7 @@ func supervise(told string) (int, error) {
 	exited := reap(pid)
 	select {
 	case code := <-exited:
-		if code > 128 {
+		if Interrupted(code) {
 			killDescendants("")
 		} else if o.Helpers != "" {
 			killDescendants(o.Helpers)

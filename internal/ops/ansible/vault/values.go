@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +48,6 @@ func isMapping(document *ast.DocumentNode) bool {
 	return ok
 }
 
-// addNode takes scalars as they are written, so that 0123 does not become 83.
 func (f *Finder) addNode(file, variable string, node ast.Node) {
 	label := strings.TrimPrefix(variable, ".")
 	if label == "" {
@@ -68,7 +68,12 @@ func (f *Finder) addNode(file, variable string, node ast.Node) {
 		f.addNode(file, variable, node.Value)
 	case *ast.LiteralNode:
 		f.add(label, node.Value.Value)
-	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode:
+	case *ast.StringNode:
+		f.add(label, node.Value)
+	case *ast.IntegerNode, *ast.FloatNode:
+		// A template writes 0123 as 83, and a copy of the file as it is.
+		number, _ := node.(ast.ScalarNode)
+		f.add(label, fmt.Sprint(number.GetValue()))
 		f.add(label, node.GetToken().Value)
 	}
 }

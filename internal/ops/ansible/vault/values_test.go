@@ -10,6 +10,7 @@ import (
 func TestDocumentsHoweverTheyAreSaved(t *testing.T) {
 	for text, want := range map[string]mask.Secret{
 		"\uFEFF---\r\nword: \"a\\tb\\\"c\"\r\n":   {Value: "a\tb\"c", Label: "word"},
+		"pin: 0123456\n":                          {Value: "42798", Label: "pin"},
 		"word: first\nword: second\n":             {Value: "second", Label: "word"},
 		`{"db": {"word": "in-json"}}`:             {Value: "in-json", Label: "db.word"},
 		"word: !unsafe '{{raw'\n":                 {Value: "{{raw", Label: "word"},

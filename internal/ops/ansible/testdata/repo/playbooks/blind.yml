@@ -59,6 +59,8 @@
       no_log: true
     - name: Lookup
       debug: {msg: "{{ lookup('pipe', 'touch ' ~ root ~ '/piped') }}"}
+    - name: Password
+      set_fact: {made: "{{ lookup('ansible.builtin.password', root ~ '/made') }}"}
     - name: Never real
       copy: {dest: "{{ root }}/never.txt", content: "never\n"}
       check_mode: true
