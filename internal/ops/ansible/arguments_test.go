@@ -56,13 +56,13 @@ func TestALimitMustResolve(t *testing.T) {
 		check := func(limit string) *request {
 			return h.request("ansible_check", map[string]any{"playbook": "-site.yml", "limit": limit})
 		}
-		for limit, want := range map[string]string{"one,typo": "typo", "web,!typo": "typo", "one,&two": "leaves no host"} {
+		for limit, want := range map[string]string{"one,typo": ": typo", "web,!typo": ": typo", "one,&two": "no hosts"} {
 			request := check(limit)
 			if got := request.run(); !got.IsError || !strings.Contains(got.text(), want) || len(request.job.tasks) > 0 {
 				t.Errorf("%q gives %+v", limit, got)
 			}
 		}
-		if p, _ := check("web, !o?e").plan(); p.Limit != "web,!o?e" || !reflect.DeepEqual(p.Hosts, []string{"two"}) {
+		if p, _ := check("web, !o?e,localhost").plan(); p.Limit != "web,!o?e,localhost" || !reflect.DeepEqual(p.Hosts, []string{"two"}) {
 			t.Errorf("got %+v", p)
 		}
 	})

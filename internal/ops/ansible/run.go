@@ -1,7 +1,6 @@
 package ansible
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,15 +101,12 @@ func (a *Ansible) simulate(ctx context.Context, workspace *runner.Workspace, job
 // inventory returns the hosts that a limit picks, or a *failedError. Without a limit
 // there may be none, as for a playbook that runs only on the implicit localhost.
 func inventory(ctx context.Context, workspace *runner.Workspace, limit string) ([]string, error) {
-	hosts, err := workspace.Hosts(ctx, cmp.Or(limit, "all"))
+	hosts, err := workspace.Hosts(ctx, limit)
 	if exit, ok := errors.AsType[*supervisor.ExitError](err); ok {
 		if limit == "" {
 			return nil, &failedError{"the inventory cannot be read", lastLines(workspace, exit.Stderr)}
 		}
 		return nil, &failedError{fmt.Sprintf("the inventory does not resolve %q", limit), append(lastLines(workspace, exit.Stderr), limitHelp)}
-	}
-	if err == nil && len(hosts) == 0 && limit != "" {
-		return nil, &failedError{fmt.Sprintf("%q leaves no host of the inventory", limit), []string{limitHelp}}
 	}
 	return hosts, err
 }

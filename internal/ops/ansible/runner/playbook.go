@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -52,10 +53,15 @@ func (w *Workspace) Playbook(ctx context.Context, run Run) (Report, error) {
 	return report, err
 }
 
-// Hosts lists the inventory's hosts that a checked limit picks. It fails with a
+// Hosts lists the inventory's hosts that a checked limit picks, or all of them. It fails with a
 // *supervisor.ExitError if one of its patterns matches nothing, which a playbook run would ignore.
 func (w *Workspace) Hosts(ctx context.Context, limit string) ([]string, error) {
-	command, err := w.command("ansible", append(w.inventory(), "--list-hosts", "--", limit)...)
+	args := append(w.inventory(), "--list-hosts")
+	if limit != "" {
+		// Without this option, Ansible lists no host and does not say which pattern is at fault.
+		args = append(args, "--limit="+limit)
+	}
+	command, err := w.command("ansible", append(args, "--", cmp.Or(limit, "all"))...)
 	if err != nil {
 		return nil, err
 	}
