@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,13 +32,14 @@ ops:
 	agent := hub.Connect("main", "agent")
 
 	var plan string
-	var bare, through, shown time.Duration
+	var bare, bareCPU, through, shown time.Duration
 	runBare := func() {
 		cmd := exec.Command(filepath.Join(binDir, "ansible-playbook"), "--inventory=hosts.ini", "--check", "--diff", "site.yml")
 		cmd.Dir, cmd.Env = repo.Dir, append(os.Environ(), "LC_ALL=C.UTF-8")
 		if changed := strings.Count(harness.Run(b, cmd).OK(b), "changed: ["); changed != hosts*tasks {
 			b.Fatalf("the bare run has %d changes", changed)
 		}
+		bareCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
 	runThrough := func() {
 		plan = agent.Finish(agent.Call("ops_ansible_check", harness.Args{"playbook": "site.yml"})).OK(b).Field("plan_id")
@@ -55,6 +57,7 @@ ops:
 	b.ReportMetric(bare.Seconds()/float64(2*b.N), "bare-s")
 	b.ReportMetric(through.Seconds()/float64(2*b.N), "hubd-s")
 	b.ReportMetric(100*(through.Seconds()/bare.Seconds()-1), "added-%")
+	b.ReportMetric(100*(familyCPU(hub.Pid()).Seconds()/bareCPU.Seconds()-1), "added-cpu-%")
 	b.ReportMetric(1000*shown.Seconds()/float64(b.N), "hubtui-show-ms")
 }
 
@@ -69,6 +72,15 @@ func fleet(b *testing.B, hosts, tasks int) *ansibletest.Repo {
 	repo.Write("site.yml", strings.Join(playbook, "\n    - ")+"\n")
 	repo.Commit("Fleet")
 	return repo
+}
+
+// familyCPU is what a process and its ended children have used. Other load on the machine hardly affects it.
+func familyCPU(pid int) (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, ticks := range strings.Fields(string(harness.Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))))[13:17] {
+		total += tick * time.Duration(harness.Must(strconv.Atoi(ticks)))
+	}
+	return total
 }
 
 func elapsed(work func()) time.Duration {
