@@ -90,18 +90,34 @@ func TestReloadInMidApply(t *testing.T) {
 	harness.Contains(t, l.repo.Read("finished"), "[web]")
 }
 
-func TestTheGuardSaysThatNothingIsApplied(t *testing.T) {
-	t.Parallel()
-	l := start(t, ansibletest.System(t))
+// midGuard returns an approved job whose drift guard is in the first task of slow-check.yml.
+func (l *lab) midGuard() *api.Job {
+	l.t.Helper()
 	l.repo.Put("go", "")
 	job := l.ask(l.check("slow-check.yml"))
 	for _, file := range []string{"go", "begun"} {
 		if err := os.Remove(filepath.Join(l.repo.Root, file)); err != nil {
-			t.Fatal(err)
+			l.t.Fatal(err)
 		}
 	}
 	l.Approve(job)
 	l.awaitTask()
+	return job
+}
+
+func TestABranchThatMovesDuringTheGuard(t *testing.T) {
+	t.Parallel()
+	l := start(t, ansibletest.System(t))
+	job := l.midGuard()
+	l.repo.Commit("Move on")
+	l.repo.Put("go", "")
+	harness.Contains(t, l.Await(job.ID, api.Stale).Reason, "the branch moved")
+}
+
+func TestTheGuardSaysThatNothingIsApplied(t *testing.T) {
+	t.Parallel()
+	l := start(t, ansibletest.System(t))
+	job := l.midGuard()
 	ticket := l.hasty.Call("hub_wait", args{"job_id": job.ID}).OK(t, "nothing is applied yet")
 	if _, state := ticket.Job(); state != api.Queued {
 		t.Errorf("the job is %s", state)

@@ -40,6 +40,8 @@ type Ansible struct {
 	// setup is the digest of the settings that decide what a plan means.
 	setup string
 
+	// listing holds the last one. Whoever takes it out may renew it, and puts it back.
+	listing chan listing
 	// outage is the last reason for which the drift guard could not start.
 	outage atomic.Pointer[outage]
 
@@ -56,8 +58,10 @@ func newAnsible(cfg *config.Ansible, opts Options, watchEvery time.Duration) (*A
 	ctx, stop := context.WithCancel(context.Background())
 	a := &Ansible{
 		cfg: cfg, opts: opts, runner: runner.New(cfg, opts.Dir, opts.Masker), stop: stop, stopped: make(chan struct{}),
-		setup: opts.Digest(fmt.Appendf(nil, "%q", []string{cfg.Repo, cfg.Ref, cfg.Dir, cfg.Inventory, cfg.Requirements})),
+		listing: make(chan listing, 1),
+		setup:   opts.Digest(fmt.Appendf(nil, "%q", []string{cfg.Repo, cfg.Ref, cfg.Dir, cfg.Inventory, cfg.Requirements})),
 	}
+	a.listing <- listing{}
 	if err := a.runner.Tidy(); err != nil {
 		stop()
 		return nil, fmt.Errorf("clear Ansible's workspace: %w", err)

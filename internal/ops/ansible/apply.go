@@ -119,13 +119,18 @@ func preview(p *api.Plan) api.Preview {
 	}
 }
 
-// checkout returns a plan that can be applied now, and a clean checkout of its commit.
-// Expiry is no longer a cause for refusal: the plan has been approved.
-func (a *Ansible) checkout(ctx context.Context, call *source.Call, id string) (stored, *runner.Workspace, func(), error) {
+// approved returns a plan that can be applied now. After its approval, expiry no longer matters.
+func (a *Ansible) approved(ctx context.Context, call *source.Call, id string) (stored, error) {
 	s, err := a.applicable(ctx, call, id)
 	if err == nil {
 		err = a.onBranch(ctx, s)
 	}
+	return s, err
+}
+
+// checkout returns an approved plan, and a clean checkout of its commit.
+func (a *Ansible) checkout(ctx context.Context, call *source.Call, id string) (stored, *runner.Workspace, func(), error) {
+	s, err := a.approved(ctx, call, id)
 	if err != nil {
 		return s, nil, nil, err
 	}
@@ -165,7 +170,9 @@ func (a *Ansible) recheckApply(ctx context.Context, call *source.Call, args appl
 	case err != nil:
 		reason = "the check before the apply was interrupted: " + err.Error()
 	case len(difference) == 0:
-		return nil
+		// The check may have taken long enough for the branch to move.
+		_, err := a.approved(ctx, call, s.ID)
+		return err
 	}
 	refusal := a.refuseStale(ctx, s.ID, reason)
 	refusal.Detail = strings.Join(difference, "\n")

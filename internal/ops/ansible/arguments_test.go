@@ -1,6 +1,7 @@
 package ansible_test
 
 import (
+	"context"
 	"reflect"
 	"regexp"
 	"strings"
@@ -78,7 +79,16 @@ func TestPlaybooksList(t *testing.T) {
 	repo.Write("ansible/playbooks/uncommitted.yml", "")
 	cfg := settings(repo, "")
 	cfg.Dir, cfg.Playbooks = "ansible", config.Globs{"site.yml", "missing.yml", "playbooks/*.yml", "*/top.yml"}
-	got := newHub(t, cfg).request("playbooks_list", nil).run()
+	h := newHub(t, cfg)
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	// The failure of a caller that has gone is not kept for the next one.
+	for range 10 {
+		if _, err := h.request("playbooks_list", nil).call(gone); err == nil {
+			t.Fatal("a cancelled call has fetched")
+		}
+	}
+	got := h.request("playbooks_list", nil).run()
 	want := []any{map[string]any{"name": "playbooks/a.yml"}, map[string]any{"name": "site.yml"}}
 	if !reflect.DeepEqual(got.Structured["playbooks"], want) {
 		t.Errorf("got %+v", got)

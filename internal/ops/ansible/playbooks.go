@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"hubd/internal/hub/api"
@@ -16,7 +17,10 @@ import (
 	"hubd/internal/ops/ansible/plan"
 )
 
-const maxPlaybookName = 500
+const (
+	maxPlaybookName = 500
+	listingLife     = 2 * time.Second
+)
 
 // listed reports whether one of the globs names a playbook. As in a shell, * stays within
 // one folder and passes over hidden names, so that "*.yml" does not allow every file below.
@@ -43,15 +47,41 @@ func playbooks(ctx context.Context, cfg *config.Ansible, repo *gitrepo.Repo, com
 	return names, err
 }
 
+// listing is the branch's playbooks as they were at one time, or why they could not be had.
+type listing struct {
+	at    time.Time
+	head  api.Commit
+	names []string
+	err   error
+}
+
+// recentListing keeps a flood of reads from hammering the git server, and from starving the fetch of an apply.
+func (a *Ansible) recentListing(ctx context.Context) (l listing) {
+	select {
+	case l = <-a.listing:
+	case <-ctx.Done():
+		return listing{err: context.Cause(ctx)}
+	}
+	defer func() { a.listing <- l }()
+	if time.Since(l.at) < listingLife {
+		return l
+	}
+	l = listing{}
+	if l.head, l.err = a.fetch(ctx); l.err == nil {
+		l.names, l.err = playbooks(ctx, a.cfg, a.runner.Repo, l.head.Hash)
+	}
+	if ctx.Err() == nil {
+		l.at = time.Now()
+	}
+	return l
+}
+
 func (a *Ansible) listPlaybooks(ctx context.Context, _ *source.Call, _ struct{}) (rawjson.Object, error) {
-	head, err := a.fetch(ctx)
-	if err != nil {
-		return nil, unavailable(err)
+	l := a.recentListing(ctx)
+	if l.err != nil {
+		return nil, unavailable(l.err)
 	}
-	names, err := playbooks(ctx, a.cfg, a.runner.Repo, head.Hash)
-	if err != nil {
-		return nil, unavailable(err)
-	}
+	head, names := l.head, l.names
 	type playbook struct {
 		Name string `json:"name"`
 	}
