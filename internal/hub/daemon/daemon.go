@@ -16,12 +16,12 @@ import (
 	"hubd/internal/hub/admin"
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/config"
-	"hubd/internal/hub/daemon/unwired/notify"
-	"hubd/internal/hub/daemon/unwired/telemetry"
 	"hubd/internal/hub/journal"
 	"hubd/internal/hub/mask"
+	"hubd/internal/hub/notify"
 	"hubd/internal/hub/policy"
 	"hubd/internal/hub/store"
+	"hubd/internal/hub/telemetry"
 )
 
 // lastRequestsWithin is how long open requests may take once the jobs are done.

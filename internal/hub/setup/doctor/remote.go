@@ -10,7 +10,9 @@ import (
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/config"
 	"hubd/internal/hub/gateway/oidc"
+	"hubd/internal/hub/notify"
 	"hubd/internal/hub/source"
+	"hubd/internal/hub/telemetry"
 	"hubd/internal/hub/upstream"
 	"hubd/internal/ops/ansible"
 	"hubd/internal/ops/containers"
@@ -106,4 +108,15 @@ func (d *doctor) ansible(ctx context.Context) []Finding {
 	return findings
 }
 
-func (d *doctor) outputs() []probe { return nil }
+func (d *doctor) outputs() []probe {
+	var probes []probe
+	if telemetry.Enabled(d.cfg.Tracing) {
+		probes = append(probes, d.timed("trace collector", func(ctx context.Context) error { return telemetry.Probe(ctx, d.cfg.Tracing) },
+			"check that the endpoint takes OTLP over HTTP, and the credentials in its headers", "tracing"))
+	}
+	for _, target := range d.cfg.Notify {
+		probes = append(probes, d.timed("notifications to "+notify.Name(target), func(ctx context.Context) error { return notify.Probe(ctx, target) },
+			"check the address and the token; `hubtui notify-test` then sends a message", "notify"))
+	}
+	return probes
+}
