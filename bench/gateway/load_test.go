@@ -31,6 +31,8 @@ type work struct {
 	// atLeast is how many bytes a reply has, and wants a text near its end.
 	atLeast int
 	wants   string
+	// padding is how much text the arguments carry.
+	padding int
 }
 
 func calls(era, tool string, clients int) work {
@@ -47,7 +49,7 @@ const numberWidth, firstNumber = 9, 100_000_000
 func (w work) request(to target, client int) []byte {
 	method, headers, params := "tools/list", "", []string{}
 	if w.tool != "" {
-		method, params = "tools/call", []string{`"name":"` + w.tool + `","arguments":{"query":"disk use of host @@@@@@@@@","limit":20}`}
+		method, params = "tools/call", []string{`"name":"` + w.tool + `","arguments":{"query":"disk use of host @@@@@@@@@` + strings.Repeat(" and", w.padding/4) + `","limit":20}`}
 	}
 	if w.era == modern {
 		params = append(params, `"_meta":{"io.modelcontextprotocol/protocolVersion":"`+modern+`","io.modelcontextprotocol/clientCapabilities":{}}`)
@@ -65,6 +67,9 @@ func (w work) request(to target, client int) []byte {
 
 // loop is one client on one kept-alive connection. It checks every reply.
 func (w work) loop(to target, client int, until time.Time) (latencies []time.Duration, err error) {
+	if to.second != "" && client%2 == 1 {
+		to.address = to.second
+	}
 	conn, err := net.Dial("tcp", to.address)
 	if err != nil {
 		return nil, err

@@ -160,6 +160,8 @@ func serveBaseline(upstreamURL, address string) error {
 // target is something that takes MCP requests.
 type target struct {
 	name, address string
+	// second, if set, is a replica that takes every other client.
+	second string
 	// pid is 0 where the CPU time is not one process's.
 	pid int
 	// key returns the bearer token of the nth client.
