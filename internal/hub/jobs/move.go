@@ -94,14 +94,16 @@ func (j *Job) event(from api.JobState, s step, now time.Time) *api.Event {
 	return event
 }
 
+// phases never run backwards, whatever the clock has done and whichever replica's it was.
 func (j *Job) phases() []api.Span {
 	var spans []api.Span
-	start := j.Created
+	var offset time.Duration
 	add := func(kind api.SpanKind, end time.Time, failed bool) {
-		if length := end.Sub(start); length > time.Millisecond || kind == api.SpanUpstream {
-			spans = append(spans, api.Span{Kind: kind, Offset: start.Sub(j.Created).Microseconds(), Micros: max(length.Microseconds(), 0), Failed: failed})
+		length := max(end.Sub(j.Created)-offset, 0)
+		if length > time.Millisecond || kind == api.SpanUpstream {
+			spans = append(spans, api.Span{Kind: kind, Offset: offset.Microseconds(), Micros: length.Microseconds(), Failed: failed})
 		}
-		start = end
+		offset += length
 	}
 	if !j.Decided.IsZero() {
 		add(api.SpanHuman, j.Decided, false)
@@ -111,9 +113,10 @@ func (j *Job) phases() []api.Span {
 		return spans
 	}
 	add(api.SpanQueue, j.Started, false)
+	started := offset.Microseconds()
 	add(api.SpanUpstream, j.Ended, j.State != api.Succeeded)
 	for _, task := range j.Spans {
-		task.Offset += j.Started.Sub(j.Created).Microseconds()
+		task.Offset += started
 		spans = append(spans, task)
 	}
 	return spans

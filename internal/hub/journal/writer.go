@@ -52,6 +52,10 @@ func (j *Journal) flush() {
 	err := j.db.Write(func(s *store.Session) error {
 		tx = Tx{Session: s, entries: make([]entry, 0, len(batch))}
 		tx.lockHead()
+		if j.Err() != nil {
+			// A transaction that changes nothing succeeds even on a full disk.
+			s.Exec("INSERT INTO cursors (name, seq) VALUES ('(probe)', 0) ON CONFLICT (name) DO UPDATE SET seq = cursors.seq + 1")
+		}
 		if j.doubt != nil && s.Get("SELECT seq FROM events WHERE seq = ? AND hash = ?", store.Args{j.doubt.seq, j.doubt.hash}, new(int64)) {
 			written = j.doubt.events
 		}
