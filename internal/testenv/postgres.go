@@ -124,24 +124,44 @@ func (p *Postgres) NewStore(tb testing.TB) (urlFile, keyFile string) {
 	return urlFile, keyFile
 }
 
-// secondPass is the state of OnBothStores.
-var secondPass struct {
+// shared is the server that a package's tests have in common.
+var shared struct {
 	sync.Mutex
 
-	on     bool
 	server *Postgres
+	// secondPass is set while OnBothStores runs the tests on PostgreSQL.
+	secondPass bool
+}
+
+// SharedPostgres returns a server that no test may kill. The package's TestMain must be WithPostgres or OnBothStores.
+func SharedPostgres(tb testing.TB) *Postgres {
+	tb.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.server == nil {
+		shared.server = newPostgres(tb)
+		shared.server.Start(tb)
+	}
+	return shared.server
+}
+
+// WithPostgres runs a package's tests, removes their shared server, and returns the exit code.
+func WithPostgres(m *testing.M) int {
+	code := m.Run()
+	if shared.server != nil {
+		shared.server.remove()
+		shared.server = nil
+	}
+	return code
 }
 
 // OnBothStores is a TestMain that runs a package's tests on SQLite, and then again on PostgreSQL.
 func OnBothStores(m *testing.M) {
-	if code := m.Run(); code != 0 {
+	if code := WithPostgres(m); code != 0 {
 		os.Exit(code)
 	}
-	secondPass.on = true
-	code := m.Run()
-	if secondPass.server != nil {
-		secondPass.server.remove()
-	}
+	shared.secondPass = true
+	code := WithPostgres(m)
 	if code != 0 {
 		fmt.Println("The failures above are on PostgreSQL; the same tests passed on SQLite.")
 	}
@@ -151,14 +171,8 @@ func OnBothStores(m *testing.M) {
 // Store returns a new PostgreSQL store in the second pass of OnBothStores, and otherwise empty names.
 func Store(tb testing.TB) (urlFile, keyFile string) {
 	tb.Helper()
-	secondPass.Lock()
-	defer secondPass.Unlock()
-	if !secondPass.on {
+	if !shared.secondPass {
 		return "", ""
 	}
-	if secondPass.server == nil {
-		secondPass.server = newPostgres(tb)
-		secondPass.server.Start(tb)
-	}
-	return secondPass.server.NewStore(tb)
+	return SharedPostgres(tb).NewStore(tb)
 }
