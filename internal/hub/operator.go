@@ -73,6 +73,7 @@ func (h *Hub) Job(ctx context.Context, operator api.Operator, id string) (*api.J
 	before, err := h.Journal.Search(ctx, api.EventQuery{Cursor: job.Seq, Limit: callsShownBefore, Filter: api.Filter{Terms: []api.Term{
 		{Field: "client", Values: []string{job.Client}}, {Field: "route", Values: []string{job.Route}},
 		{Field: "type", Values: []string{string(api.TypeCall), string(api.TypeRequest)}},
+		{Field: "tool", Not: true, Values: []string{"hub_wait"}}, // waiting would crowd out what the agent read
 	}}})
 	if err != nil {
 		return nil, err
