@@ -67,6 +67,9 @@ func apply(styles *text.Styles, content string) error {
 		text.RemovedWord: "removed_word", text.Key: "key", text.String: "string", text.Literal: "literal",
 		text.Escaped: "escaped", text.Match: "match", text.Tab: "tab", text.Badge: "badge", text.Border: "border",
 	}
+	if found := unquotedColour.FindString(content); found != "" {
+		return fmt.Errorf("in `%s`, YAML takes the colour for a comment: put the look in quotes", found)
+	}
 	looks, err := userfile.Map[string](content, roles[:])
 	for role, name := range roles {
 		if look, set := looks[name]; set {
@@ -82,7 +85,7 @@ func apply(styles *text.Styles, content string) error {
 func sequence(look string) (string, error) {
 	words := strings.Fields(look)
 	if len(words) == 0 {
-		return "", errors.New(`it is empty: write "none", and put a look that starts with # in quotes`)
+		return "", errors.New(`it is empty: write "none" for no style`)
 	}
 	style := lipgloss.NewStyle()
 	attributes := map[string]func(lipgloss.Style, bool) lipgloss.Style{
@@ -98,7 +101,7 @@ func sequence(look string) (string, error) {
 		case code != "":
 			style = style.Foreground(lipgloss.Color(code))
 		case word == "on" && (i+1 == len(words) || colour(words[i+1]) == ""):
-			return "", errors.New(`"on" needs a colour after it; put a look with # in quotes`)
+			return "", errors.New(`"on" needs a colour after it`)
 		case word != "on" && word != "none":
 			return "", fmt.Errorf("%q is not a colour (red, bright-red, 0 to 255, #rrggbb) or bold, faint, italic, underline or reverse", word)
 		}
@@ -107,7 +110,10 @@ func sequence(look string) (string, error) {
 	return start, nil
 }
 
-var hexColour = regexp.MustCompile(`^#[0-9a-fA-F]{6}$`)
+var (
+	hexColour      = regexp.MustCompile(`^#[0-9a-fA-F]{6}$`)
+	unquotedColour = regexp.MustCompile(`(?m)^\w+:[\w -]* #[0-9a-fA-F]{6}\b`)
+)
 
 // colour returns Lip Gloss's code for a word, or "" if it is no colour.
 func colour(word string) string {

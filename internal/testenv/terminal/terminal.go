@@ -41,6 +41,7 @@ type Terminal struct {
 	mu       sync.Mutex
 	emulator *cvt.Emulator
 	output   []byte
+	written  time.Time
 	title    string
 	bells    int
 	// changed is closed, and replaced, at each write to the screen.
@@ -81,9 +82,10 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
 
 func (t *Terminal) draw(data []byte) (int, error) {
+	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.output = append(t.output, data...)
+	t.output, t.written = append(t.output, data...), now
 	close(t.changed)
 	t.changed = make(chan struct{})
 	return t.emulator.Write(data)
@@ -158,16 +160,14 @@ func (t *Terminal) Raw() string { return locked(t, func() string { return string
 // Bytes counts what the program has written.
 func (t *Terminal) Bytes() int { return locked(t, func() int { return len(t.output) }) }
 
+// Written is when the program's newest output arrived.
+func (t *Terminal) Written() time.Time { return locked(t, func() time.Time { return t.written }) }
+
 // Title returns the window's title.
 func (t *Terminal) Title() string { return locked(t, func() string { return t.title }) }
 
 // Bells counts the bells.
 func (t *Terminal) Bells() int { return locked(t, func() int { return t.bells }) }
-
-// Changed returns a channel that is closed when the program next writes.
-func (t *Terminal) Changed() <-chan struct{} {
-	return locked(t, func() chan struct{} { return t.changed })
-}
 
 // Until waits for a screen that satisfies done, and returns it.
 func (t *Terminal) Until(what string, done func(screen string) bool) string {
@@ -175,7 +175,7 @@ func (t *Terminal) Until(what string, done func(screen string) bool) string {
 	patience := time.NewTimer(testenv.Patience)
 	defer patience.Stop()
 	for ended := false; ; {
-		changed, screen := t.Changed(), t.Screen()
+		changed, screen := locked(t, func() chan struct{} { return t.changed }), t.Screen()
 		if done(screen) {
 			return screen
 		}

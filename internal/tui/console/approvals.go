@@ -32,6 +32,10 @@ func (v *approvalsView) sync() {
 	}
 	v.share, v.rows, v.empty = 25, rowsOf(v.jobRows(len(waiting))), m.jobs.absent(m)[0].Text
 	v.review.sync(&v.panes, v.list.Selected)
+	// While a request is reviewed, the room goes to it and not to past decisions.
+	if v.wanted = 0; slices.ContainsFunc(waiting, func(job *api.Job) bool { return job.ID == v.list.Selected }) {
+		v.wanted = len(waiting)
+	}
 }
 
 func (v *approvalsView) jobRows(waiting int) (rows []row) {

@@ -21,10 +21,10 @@ type away struct {
 }
 
 func (a *away) load(m *model) {
-	hub, now, head := m.Hub, m.now(), m.head
+	hub, now, head, firstVisit := m.Hub, m.now(), m.head, m.LastSeen.IsZero()
 	since := cmp.Or(m.LastSeen, now.Add(-24*time.Hour))
 	ask(m, askTimeout, func(ctx context.Context) (text.Doc, error) {
-		tally := report.Away{Since: since, Now: now}
+		tally := report.Away{Since: since, Now: now, FirstVisit: firstVisit}
 		more, err := feed.Search(ctx, hub, api.EventQuery{Filter: tally.Filter(), Cursor: head + 1, Limit: awayEvents}, func(page *api.EventPage) error {
 			tally.Count(page.Events)
 			return nil

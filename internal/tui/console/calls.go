@@ -69,6 +69,9 @@ func (v *tracesView) sync() {
 		return
 	}
 	v.trace.want(m, e.id, e.event.Seq, m.askTrace(e.event.Group, e.event.TraceID))
+	if !v.trace.have && v.trace.err == nil && !v.events.paused && len(v.detail.Doc()) > 0 {
+		return // the last waterfall stays until the next has come, or a busy hub would flicker
+	}
 	v.show(e.id, [2]int{v.trace.loads, m.width}, func() text.Doc {
 		if !v.trace.have {
 			return v.trace.absent(m)
@@ -91,9 +94,12 @@ type auditView struct {
 }
 
 func newAuditView(m *model) *auditView {
-	// What remains is every event but the calls that were let through; a write has its job's events.
+	// Of calls only the refused are listed, since a write has its job's events. The hub leaves out most others.
 	passed := api.Term{Field: "outcome", Not: true, Values: []string{api.OutcomeOK, api.OutcomeError, api.OutcomeTicket}}
 	v := &auditView{journalView: newJournalView(m, keys.Audit, passed)}
+	v.events.skip = func(event *api.Event) bool {
+		return (event.Type == api.TypeCall || event.Type == api.TypeRequest) && event.Outcome != api.OutcomeRefused
+	}
 	v.columns, v.nothing = report.AuditColumns(), "Nothing is on record yet. Actions, decisions and refusals appear here."
 	v.cells = func(e *entry, now time.Time) []text.Line { return report.AuditCells(&e.event, now) }
 	return v

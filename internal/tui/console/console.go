@@ -158,13 +158,13 @@ func (m *model) after(pause time.Duration, then func()) {
 
 // scheduleWake keeps one timer, which is slow unless something on the screen counts seconds.
 func (m *model) scheduleWake() {
-	pause := m.statusEvery()
+	pause := max(m.statusEvery()-time.Since(m.statusAt), time.Second)
 	urgent := slices.ContainsFunc(m.waiting(), func(job *api.Job) bool { return job.Expires.Sub(m.now()) < time.Minute+pause })
 	if urgent || m.offline != nil || m.failed || len(m.live.Calls) > 0 && m.current.base().name == keys.Calls {
 		pause = time.Second
 	}
 	m.failed = false
-	if at := time.Now().Add(pause); !m.wakeAt.After(time.Now()) || at.Before(m.wakeAt) {
+	if at := time.Now().Add(pause); !m.wakeAt.After(time.Now()) || m.wakeAt.Sub(at) > time.Second/4 {
 		m.wakeAt = at
 		m.after(pause, func() {})
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -40,7 +41,11 @@ func (m *model) draw() tea.View {
 		lines = append([]text.Line{m.header(), m.tabs()}, m.banner()...)
 		footer, cursor := m.footer()
 		footer = footer[max(len(footer)-(m.height-len(lines)-3), 0):]
-		lines = append(append(lines, m.body(area{len(lines), m.height - len(lines) - len(footer)})...), footer...)
+		lines = append(lines, m.body(area{len(lines), m.height - len(lines) - len(footer)})...)
+		if m.dialog == nil && m.notice.line.Empty() {
+			footer[0] = m.hints() // they depend on what the body has shown
+		}
+		lines = append(lines, footer...)
 		if cursor > 0 {
 			screen.Cursor = tea.NewCursor(cursor, m.height-1)
 		}
@@ -173,7 +178,7 @@ func (m *model) body(space area) []text.Line {
 		lines = append(lines, text.Join(text.Spaces(3), p.columns.Row(m.width-4, p.columns.Titles())))
 	}
 	height := max(space.height-len(lines)-1, 0)
-	split := min(max(p.rows.Len, 1), max((room-len(lines))*p.share/100, 3))
+	split := min(cmp.Or(p.wanted, p.rows.Len, 1), max((room-len(lines))*p.share/100, 3))
 	if p.shown = hasDetail && room >= twoPanesFrom && height-split >= 2; p.shown {
 		height = split
 	}
@@ -200,9 +205,10 @@ func (m *model) footer() ([]text.Line, int) {
 	if m.dialog != nil {
 		return m.dialog.draw(m)
 	}
-	if !m.notice.line.Empty() {
-		return m.wrapped(m.notice.line, 4), 0
-	}
+	return m.wrapped(m.notice.line, 4), 0
+}
+
+func (m *model) hints() text.Line {
 	hint := func(o offer) text.Line { return text.Accent.Of(m.Keys.Key(o.action)).Add(text.Dim, " "+o.label) }
 	help := hint(offer{action: keys.Help, label: "help"})
 	var hints text.Line
@@ -214,7 +220,7 @@ func (m *model) footer() ([]text.Line, int) {
 			hints = longer
 		}
 	}
-	return []text.Line{text.Join(text.Spaces(1), text.JoinWith("   ", hints, help))}, 0
+	return text.Join(text.Spaces(1), text.JoinWith("   ", hints, help))
 }
 
 // wrapped lays a line out inside the margins, in at most that many rows.

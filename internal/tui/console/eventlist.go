@@ -14,7 +14,7 @@ const (
 	// windowSize bounds the entries in memory. The journal has the rest.
 	windowSize = 1000
 	searchPage = 200
-	// pagesPerKey bounds a search that finds events but few rows, as in one long session's trace.
+	// pagesPerKey bounds the search for traces, in which one long session can fill many pages and one row.
 	pagesPerKey = 5
 	// keptText is as much of an event's arguments as a row can show.
 	keptText = 400
@@ -36,6 +36,8 @@ type eventList struct {
 	filter api.Filter
 	// byTrace keeps one entry for each trace.
 	byTrace bool
+	// skip leaves out what a filter cannot express. It may be nil.
+	skip func(*api.Event) bool
 
 	entries []*entry
 	traces  map[string]*entry
@@ -59,7 +61,7 @@ func (l *eventList) restart() {
 		l.cancel()
 	}
 	*l = eventList{
-		m: l.m, filter: l.filter, byTrace: l.byTrace, traces: map[string]*entry{}, started: true,
+		m: l.m, filter: l.filter, byTrace: l.byTrace, skip: l.skip, traces: map[string]*entry{}, started: true,
 		before: l.m.head + 1, through: l.m.head, older: l.m.head > 0,
 	}
 }
@@ -76,7 +78,7 @@ func (l *eventList) receive(batches [][]api.Event) {
 	var matches []*api.Event
 	for _, batch := range batches {
 		for i := range batch {
-			if batch[i].Seq > l.through && l.filter.Match(&batch[i]) {
+			if batch[i].Seq > l.through && l.filter.Match(&batch[i]) && !l.skips(&batch[i]) {
 				matches = append(matches, &batch[i])
 			}
 		}
@@ -88,6 +90,8 @@ func (l *eventList) receive(batches [][]api.Event) {
 	l.grow(matches)
 	l.through = max(l.through, l.m.head)
 }
+
+func (l *eventList) skips(event *api.Event) bool { return l.skip != nil && l.skip(event) }
 
 func (l *eventList) newEntry(event *api.Event) *entry {
 	e := &entry{id: strconv.FormatInt(event.Seq, 10), event: report.Brief(event, keptText)}
@@ -156,13 +160,16 @@ func (l *eventList) search(forward bool) {
 		query.Cursor = l.through
 	}
 	l.cancel = ask(m, askTimeout, func(ctx context.Context) (*api.EventPage, error) { return hub.Events(ctx, query) }, func(page *api.EventPage, err error) {
-		switch l.cancel, l.err, l.failedAt = nil, err, time.Now(); {
-		case err != nil:
+		if l.cancel, l.err, l.failedAt = nil, err, time.Now(); err != nil {
+			return
+		}
+		page.Events = slices.DeleteFunc(page.Events, func(event api.Event) bool { return l.skips(&event) })
+		switch {
 		case forward && query.Cursor == l.through:
 			l.takeNewer(page, head)
 		case !forward && query.Cursor == l.before: // else the window has moved on
 			l.before, l.older = page.Next, page.More
-			if l.extend(page.Events); len(page.Events) == searchPage {
+			if l.extend(page.Events); l.byTrace && len(page.Events) > 0 {
 				l.pages++
 			}
 		}

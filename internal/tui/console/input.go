@@ -59,13 +59,18 @@ func (m *model) cannotDecide() string {
 		unless(!m.tooSmall(), "The terminal is too small to show what you would decide"))
 }
 
-// offers returns every action that has a meaning now. The first for an action counts.
+// offers returns every action that has a meaning now. A view's own offer replaces a general one.
 func (m *model) offers() []offer {
 	var offers []offer
 	if m.page == nil {
 		offers = m.current.offers()
 	}
-	offers = slices.Concat(offers, m.paneOffers(), m.movementOffers(), m.consoleOffers())
+	known := map[keys.Action]bool{}
+	offers = slices.DeleteFunc(slices.Concat(offers, m.paneOffers(), m.movementOffers(), m.consoleOffers()), func(o offer) bool {
+		repeated := known[o.action]
+		known[o.action] = true
+		return repeated
+	})
 	for i := range offers {
 		if o := &offers[i]; m.Keys.Of(o.action).Decides {
 			o.why = cmp.Or(m.cannotDecide(), o.why)

@@ -74,7 +74,7 @@ func (v *journalView) syncList() {
 		}
 	}
 	v.tail = !l.paused
-	if l.older && v.list.Index(v.rows) < m.height && len(l.entries) < windowSize+m.height && l.pages < pagesPerKey {
+	if l.older && v.list.Index(v.rows) < m.height && l.pages < pagesPerKey {
 		l.search(false)
 	}
 	if !l.paused && l.through < m.head {

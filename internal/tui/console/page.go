@@ -131,9 +131,7 @@ func (m *model) openHelp() {
 func (m *model) openPalette() {
 	why := map[keys.Action]string{}
 	for _, o := range m.offers() {
-		if _, known := why[o.action]; !known {
-			why[o.action] = o.why
-		}
+		why[o.action] = o.why
 	}
 	var possible, others []choice
 	for _, binding := range m.Keys.All() {

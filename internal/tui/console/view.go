@@ -63,6 +63,8 @@ type panes struct {
 	state, aside text.Line
 	// share is the most that the list takes of the height, in percent, when there is a detail.
 	share int
+	// wanted is how many rows the list needs, if not all.
+	wanted int
 	// tail shows the list's end instead of its selection.
 	tail bool
 	// shown is set when the detail was on the last frame.

@@ -13,6 +13,8 @@ const maxAwayDetails = 100
 // Away sums up what happened while an operator was not watching.
 type Away struct {
 	Since, Now time.Time
+	// FirstVisit is set when the hub was never seen before, so its start is no news.
+	FirstVisit bool
 
 	done, failed, expired, outages, restarts, alerts int
 	details                                          text.Doc
@@ -39,7 +41,7 @@ func (a *Away) Count(events []api.Event) {
 			a.done++
 			continue
 		case api.OutcomeStarted:
-			if event.Seq > 1 {
+			if !a.FirstVisit {
 				a.restarts++
 			}
 			continue

@@ -92,6 +92,20 @@ func resultText(result string) string {
 	return cmp.Or(parsed.Content[0].Text, result)
 }
 
+// result shows a result's text, as JSON if it is that, before the message that carried it.
+func result(message string) text.Doc {
+	inner := resultText(message)
+	if inner == message {
+		return members([]byte(message))
+	}
+	doc := text.Paragraphs(text.Plain, inner)
+	if jsontext.Value(inner).IsValid(api.JSON) {
+		doc = members([]byte(inner))
+	}
+	doc.Nest(text.Block{Text: text.Dim.Of("as sent"), Folded: true}, members([]byte(message)))
+	return doc
+}
+
 // Event shows all that the journal holds of an event.
 func Event(event *api.Event) text.Doc {
 	doc := text.Doc{{
@@ -108,7 +122,7 @@ func Event(event *api.Event) text.Doc {
 		if event.Size > len(event.Result) {
 			title = title.Add(text.Dim, ", of which the journal keeps the start")
 		}
-		doc.Nest(text.Block{Text: title}, members([]byte(event.Result)))
+		doc.Nest(text.Block{Text: title}, result(event.Result))
 	}
 	doc.Section(heading("Detail"), Diff(detailLines(event.Detail), false))
 	doc.Section(heading("Record"), Facts(eventFacts(event)))

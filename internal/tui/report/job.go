@@ -17,30 +17,31 @@ func Job(job *api.Job, plan *api.Plan, progress text.Doc, layout Layout) (doc te
 	if plan != nil {
 		doc = append(doc, planTitle(plan))
 	} else {
-		doc = append(doc, text.Block{Text: text.Strong.Of(Summary(job)), Aside: text.Dim.Of(job.Tool)})
+		doc = append(doc, text.Block{Text: text.Strong.Of(Summary(job)), Aside: text.Dim.Of(job.ID)})
 	}
 	doc = append(doc, jobState(job, layout.Now)...)
 	if len(progress) > 0 {
 		doc = append(append(doc, progress...), text.Block{})
 	}
 	doc = append(doc, blindSpots(plan, job.Preview.Warnings)...)
+	if plan == nil {
+		doc = append(doc, Facts(job.Preview.Facts)...)
+	}
 	doc = append(doc, agentsWords(job)...)
 	doc.Item(text.Dim.Of("Before asking it called: "), calledBefore(job.Before))
+	if plan == nil || job.State == api.Failed {
+		doc.Section(heading("Result"), text.Paragraphs(text.Plain, job.Result))
+	}
 	doc.Section(heading("What differs from the reviewed plan"), Diff(detailLines(job.Detail), false))
 	if plan != nil {
 		doc = append(doc, planChanges(plan, layout)...)
 		decisive = len(doc)
 		doc = append(doc, planBackground(plan)...)
-	} else {
-		doc.Section(heading("Result"), text.Paragraphs(text.Plain, job.Result))
 	}
-	doc.Section(heading("Target"), Facts(job.Preview.Facts))
 	doc.Section(argumentsHeading(job), members(job.Arguments))
 	doc.Section(heading("Also sent upstream"), members(job.Forwarded))
 	if plan == nil {
 		decisive = len(doc)
-	} else {
-		doc.Section(heading("Result"), text.Paragraphs(text.Plain, job.Result))
 	}
 	doc.Section(heading("Earlier calls, newest first"), earlierCalls(job.Before, layout.Now))
 	doc.Section(heading("Request "+job.ID), Facts(jobFacts(job)))
@@ -161,15 +162,21 @@ func JobColumns() text.Columns {
 func JobCells(job *api.Job, now time.Time) []text.Line {
 	state := text.JoinWith("  ", Outcome(job.State), text.JoinWith(": ", text.Plain.Of(job.Operator), text.Dim.Of(cmp.Or(job.Reason, job.Answer))))
 	if job.State == api.Pending {
-		state = text.Plain.Of(job.Preview.Scope)
-		if n := len(job.Preview.Warnings); n > 0 {
-			state = text.JoinWith("  ", state, text.Warn.Off("!%d", n))
-		}
-		if state.Empty() {
-			state = Outcome(job.State)
-		}
+		state = scope(job)
 	}
 	return []text.Line{text.Dim.Of(job.ID), text.Plain.Of(job.Client), text.Plain.Of(Summary(job)), state, jobTime(job, now)}
+}
+
+// scope is a few words on what a request touches, or else the start of its arguments, marked if it has warnings.
+func scope(job *api.Job) text.Line {
+	line := text.Dim.Of(string(job.Arguments)).Clip(60)
+	if parts := strings.Split(job.Preview.Scope, "  "); job.Preview.Scope != "" {
+		line = text.Plain.Of(strings.Join(parts[:min(len(parts), 2)], "  "))
+	}
+	if len(job.Preview.Warnings) > 0 {
+		line = text.Join(text.Warn.Of("! "), line)
+	}
+	return line
 }
 
 func jobTime(job *api.Job, now time.Time) text.Line {

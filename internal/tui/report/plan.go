@@ -59,17 +59,16 @@ func planTitle(plan *api.Plan) text.Block {
 // blindSpots lists the warnings, then those of the plan's blind spots that they do not state.
 func blindSpots(plan *api.Plan, warnings []string) text.Doc {
 	var doc text.Doc
-	stated := map[string]bool{}
+	stated := strings.Join(warnings, "\n")
 	for _, sentence := range warnings {
 		warning(&doc, sentence)
-		stated[sentence] = true
 	}
 	if plan == nil || plan.Body == nil {
 		return doc
 	}
 	for _, spot := range plan.Body.BlindSpots {
-		if !stated[spot.Text] {
-			warning(&doc, spot.Text)
+		if !strings.Contains(stated, spot.Text) {
+			warning(&doc, "On "+strings.Join(spot.Hosts, ", ")+", "+spot.Text)
 		}
 	}
 	return doc
@@ -109,6 +108,7 @@ func planBackground(plan *api.Plan) text.Doc {
 	}
 	var about facts
 	about.add("commit", plan.Commit.Hash)
+	about.add("hosts", strings.Join(plan.Hosts, ", "))
 	about.add("author", plan.Commit.Author)
 	about.add("checked", stamp(plan.Created))
 	about.add("check job", plan.CheckJob)
@@ -200,8 +200,8 @@ func Progress(run *api.Run) text.Doc {
 // PlanColumns are the columns of PlanCells.
 func PlanColumns() text.Columns {
 	return text.Columns{
-		{Title: "ID", Width: 12}, {Title: "STATE", Width: 11}, {Title: "WHAT"}, {Title: "SCOPE", Width: 19},
-		{Title: "CLIENT", Width: 14, From: 100}, {Title: "WHEN", Width: 8, Right: true},
+		{Title: "ID", Width: 12, From: 100}, {Title: "STATE", Width: 11}, {Title: "WHAT"}, {Title: "SCOPE", Width: 20, Wide: 36},
+		{Title: "CLIENT", Width: 14, From: 120}, {Title: "WHEN", Width: 8, Right: true},
 	}
 }
 
@@ -209,7 +209,7 @@ func PlanColumns() text.Columns {
 func RunCells(job *api.Job, now time.Time) []text.Line {
 	return []text.Line{
 		text.Dim.Of(job.ID), Outcome(job.State), text.JoinWith("  ", text.Plain.Of(Summary(job)), text.Dim.Of(job.Reason)),
-		text.Plain.Of(job.Preview.Scope), text.Plain.Of(job.Client), jobTime(job, now),
+		scope(job), text.Plain.Of(job.Client), jobTime(job, now),
 	}
 }
 

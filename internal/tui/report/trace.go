@@ -105,7 +105,7 @@ func Waterfall(events []api.Event, now time.Time, width int) text.Doc {
 	start := events[0].Started()
 	end := slices.MaxFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) }).Time
 	names := min(max(width*2/5, 16), 60)
-	chart := axis{names: names, cells: max(width-names-22, 8), total: max(end.Sub(start).Microseconds(), 1)}
+	chart := axis{names: names, cells: max(width-names-22, 8), total: max(end.Sub(start).Microseconds(), 1), crowded: len(events) > 3}
 
 	legend := []text.Line{}
 	for _, kind := range []api.SpanKind{api.SpanPolicy, api.SpanHuman, api.SpanQueue, api.SpanUpstream, api.SpanTask} {
@@ -122,6 +122,8 @@ func Waterfall(events []api.Event, now time.Time, width int) text.Doc {
 type axis struct {
 	names, cells int
 	total        int64
+	// crowded folds the phases of calls.
+	crowded bool
 }
 
 func (a axis) event(doc *text.Doc, event *api.Event, since time.Duration) {
@@ -148,7 +150,7 @@ func (a axis) event(doc *text.Doc, event *api.Event, since time.Duration) {
 		spans = []api.Span{{Kind: api.SpanUpstream, Micros: event.Micros}}
 	}
 	head := text.Block{Text: a.row(name.Fit(a.names), offset, spans, event.Micros, Outcome(event.Outcome)), Stop: true}
-	head.Tree, head.Folded = true, event.Type != api.TypeJob && len(phases) > 0
+	head.Tree, head.Folded = true, a.crowded && event.Type != api.TypeJob && len(phases) > 0
 	doc.Nest(head, phases)
 }
 
@@ -169,7 +171,7 @@ func (a axis) row(name text.Line, offset int64, spans []api.Span, micros int64, 
 }
 
 func spanLook(span api.Span) (text.Role, string) {
-	role, fill := text.Accent, "█"
+	role, fill := text.Accent, "▆"
 	switch span.Kind {
 	case api.SpanPolicy:
 		role, fill = text.Literal, "▪"
