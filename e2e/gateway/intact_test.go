@@ -108,3 +108,14 @@ func TestDefinitionsErrorsAndIDsArriveIntact(t *testing.T) {
 		}
 	}
 }
+
+// A client would take HTTP 429 or 503 as "nothing was done", and send its write again.
+func TestAnUpstreamsErrorCodeIsNoHTTPStatus(t *testing.T) {
+	h := start(t, oneUpstream(rawUpstream(t, legacy, func(w http.ResponseWriter, _ *http.Request, request protocol.Message) {
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":%s,"message":"its own"}}`, request.ID, request.Params.Object("arguments").Get("code"))
+	})))
+	client := newWire(t, h, "agent", legacy)
+	for _, code := range []string{"403", "429", "503"} {
+		client.call("up_look", `{"code":`+code+`}`).refused(http.StatusOK, code, "its own")
+	}
+}

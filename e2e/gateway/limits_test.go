@@ -46,8 +46,9 @@ func TestRateLimitIsTheClientsOwn(t *testing.T) {
 	limited := newWire(t, h, "asker", modern)
 	limited.call("up_echo", "{}").result()
 	limited.tools()
-	limited.call("up_echo", "{}").refused(http.StatusTooManyRequests, "limit")
-	limited.send(protocol.ListTools, "{}").refused(http.StatusTooManyRequests, "limit")
+	for _, reply := range []*reply{limited.call("up_echo", "{}"), limited.send(protocol.ListTools, "{}")} {
+		reply.refused(http.StatusTooManyRequests, "rate_limit", "try again in "+reply.Header.Get("Retry-After")+" s")
+	}
 	newWire(t, h, "agent", modern).call("up_echo", "{}").result()
 }
 

@@ -3,6 +3,7 @@ package hub
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -144,7 +145,7 @@ func (h *Hub) Admit(caller Caller) *source.RPCError {
 	refusal := g.admit()
 	if refusal == nil {
 		if err := h.freezes.Now().Check(caller.Route, caller.Name, false); err != nil {
-			refusal = &source.RPCError{Code: CodeForbidden, Message: err.Error()}
+			refusal = turnAway(http.StatusForbidden, err.Error())
 		}
 	}
 	if refusal != nil {
@@ -156,10 +157,12 @@ func (h *Hub) Admit(caller Caller) *source.RPCError {
 // admit accepts a nil grant.
 func (g *grant) admit() *source.RPCError {
 	if g == nil {
-		return &source.RPCError{Code: CodeForbidden, Message: keyRemoved}
+		return turnAway(http.StatusForbidden, keyRemoved)
 	}
-	if err := g.limits.Allow(g.access.RateLimit); err != nil {
-		return &source.RPCError{Code: CodeRateLimited, Message: err.Error()}
+	if wait, err := g.limits.Allow(g.access.RateLimit); err != nil {
+		refusal := turnAway(http.StatusTooManyRequests, err.Error())
+		refusal.RetryAfter = wait
+		return refusal
 	}
 	return nil
 }

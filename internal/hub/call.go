@@ -33,13 +33,13 @@ type call struct {
 func (h *Hub) Do(ctx context.Context, req *Request) Reply {
 	if err := h.Journal.Admit(ctx); err != nil {
 		h.Refused(api.Event{Route: req.Caller.Route, Client: req.Caller.Name, Reason: "the journal could not be written"})
-		return Reply{Error: &source.RPCError{Code: CodeUnavailable, Message: cannotRecord}}
+		return Reply{Error: turnAway(http.StatusServiceUnavailable, cannotRecord)}
 	}
 	c := h.begin(req)
 	h.inFlight.add(c)
 	reply := c.answer(ctx)
 	if c.grant != nil && h.state.Load() != c.grant.state && h.state.Load().access(req.Caller) == nil {
-		reply = c.refuseRPC(&source.RPCError{Code: CodeForbidden, Message: keyRemoved})
+		reply = c.refuseRPC(turnAway(http.StatusForbidden, keyRemoved))
 	}
 	h.inFlight.remove(c)
 	c.record(reply)

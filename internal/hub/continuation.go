@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -124,7 +125,7 @@ func (h *Hub) CancelTask(ctx context.Context, caller Caller, id string) (*Task, 
 		return nil, refusal
 	}
 	if _, err := h.jobs.Withdraw(job.ID); err != nil && !errors.As(err, new(*jobs.Decided)) {
-		return nil, &source.RPCError{Code: CodeUnavailable, Message: cannotRecord}
+		return nil, turnAway(http.StatusServiceUnavailable, cannotRecord)
 	}
 	return h.Task(ctx, caller, id)
 }

@@ -72,12 +72,13 @@ type Task struct {
 	Reply *Reply
 }
 
-// JSON-RPC codes of the hub's own errors. Those outside the range that JSON-RPC
-// reserves are also their HTTP status.
+// JSON-RPC codes of the hub's own errors.
 const (
 	CodeInvalidParams = -32602
 	CodeInternal      = -32603
-	CodeForbidden     = 403
-	CodeRateLimited   = 429
-	CodeUnavailable   = 503
 )
+
+// turnAway refuses a request for a cause that JSON-RPC has no code for. The HTTP status serves as one.
+func turnAway(status int, message string) *source.RPCError {
+	return &source.RPCError{Code: status, Status: status, Message: message}
+}

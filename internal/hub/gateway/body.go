@@ -41,6 +41,7 @@ func (x *exchange) readBody() (body []byte, ok bool) {
 	case errors.Is(err, errTooLarge):
 		x.refuseBody(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d MiB. Send less in one call.", maxBody>>20)
 	case errors.Is(err, errOverBudget):
+		x.reply.w.Header().Set("Retry-After", "1")
 		x.refuseBody(http.StatusTooManyRequests, "This client's open requests are at their limit of %d MiB. Wait for some to end.", maxBytes>>20)
 	default:
 		x.refusef(http.StatusBadRequest, "The request's body ended early. Nothing was done.")

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -111,10 +112,8 @@ func uncached(result rawjson.Object) rawjson.Object {
 
 // fail sends an error of the hub's or an upstream's, with the code of the client's era.
 func (x *exchange) fail(failure *source.RPCError) {
-	translated, status := *failure, http.StatusOK
+	translated, status := *failure, cmp.Or(failure.Status, http.StatusOK)
 	switch code := failure.Code; {
-	case code == hub.CodeForbidden || code == hub.CodeRateLimited || code == hub.CodeUnavailable:
-		status = code
 	case !x.modern() && code == protocol.CodeInvalidParams && x.message.Method == source.ReadResource:
 		translated.Code = protocol.CodeResourceNotFound
 	case !x.modern():

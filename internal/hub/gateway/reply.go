@@ -159,6 +159,9 @@ func (r *replyWriter) finish(status int, response *protocol.Message) {
 	if !r.started {
 		header := r.w.Header()
 		header["Content-Type"], header["Content-Length"] = []string{protocol.JSONType}, []string{strconv.Itoa(len(data))}
+		if response.Error != nil && response.Error.RetryAfter > 0 {
+			header.Set("Retry-After", strconv.Itoa(int(response.Error.RetryAfter.Seconds())))
+		}
 		r.w.WriteHeader(status)
 	}
 	if len(data) > smallWrite {

@@ -52,9 +52,9 @@ func NewLimits(j *journal.Journal, route, client string) *Limits {
 }
 
 // Allow takes one request from the client's rate, or says when to try again.
-func (l *Limits) Allow(limit config.Rate) error {
+func (l *Limits) Allow(limit config.Rate) (wait time.Duration, err error) {
 	if limit.Calls == 0 {
-		return nil
+		return 0, nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,10 +62,10 @@ func (l *Limits) Allow(limit config.Rate) error {
 		l.rate, l.limiter = limit, rate.NewLimiter(rate.Limit(float64(limit.Calls)/limit.Per.Seconds()), limit.Calls)
 	}
 	if l.limiter.Allow() {
-		return nil
+		return 0, nil
 	}
-	wait := math.Ceil((1 - l.limiter.Tokens()) / float64(l.limiter.Limit()))
-	return fmt.Errorf("this client's rate_limit of %d requests in %v is used up: try again in %.0f s", limit.Calls, limit.Per, wait)
+	seconds := max(1, math.Ceil((1-l.limiter.Tokens())/float64(l.limiter.Limit())))
+	return time.Duration(seconds) * time.Second, fmt.Errorf("this client's rate_limit of %d requests in %v is used up: try again in %.0f s", limit.Calls, limit.Per, seconds)
 }
 
 // Notice flags a client that keeps making one call. It refuses nothing.

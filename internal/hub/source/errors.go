@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -35,6 +36,10 @@ type RPCError struct {
 	Code    int            `json:"code"`
 	Message string         `json:"message"`
 	Data    jsontext.Value `json:"data,omitzero"`
+	// Status is the HTTP status of a request that the hub itself turned away. An upstream's error has none, whatever its code.
+	Status int `json:"-"`
+	// RetryAfter, when set, is how soon such a request could pass.
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (e *RPCError) Error() string { return e.Message }
