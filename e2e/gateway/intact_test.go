@@ -38,7 +38,7 @@ func anyJSON(t *rapid.T, depth int) string {
 		for i := range items {
 			items[i] = anyJSON(t, depth-1)
 		}
-		return "[" + strings.Join(items, ",") + "]"
+		return "[" + strings.Join(items, rapid.SampledFrom([]string{",", " ,\t "}).Draw(t, "comma")) + "]"
 	}
 	return "{" + anyMembers(t, depth-1) + "}"
 }
@@ -76,7 +76,7 @@ func TestAnyJSONArrivesIntactBothWays(t *testing.T) {
 		rapid.Check(t, func(r *rapid.T) {
 			for _, client := range clients {
 				tool := rapid.SampledFrom([]string{"look", "act"}).Draw(r, "tool")
-				params := fmt.Sprintf(`{%s,"name":%q,"arguments":{%s},"_meta":{%s}}`, anyMembers(r, 1), tool, anyMembers(r, 3), anyMembers(r, 1))
+				params := fmt.Sprintf(`{%s,"name":%q,"arguments":{ %s },"_meta":{%s}}`, anyMembers(r, 1), tool, anyMembers(r, 3), anyMembers(r, 1))
 				sent := fmt.Sprintf(`{"structuredContent":{%s},"content":[{"type":"x-future",%s}],%s,"_meta":{%s}}`, anyMembers(r, 3), anyMembers(r, 1), anyMembers(r, 1), anyMembers(r, 1))
 				toSend.Store(sent)
 				if got := unframed(client.send(source.CallTool, params).result()); got != sent {

@@ -28,7 +28,7 @@ func TestAGatedCallThatAsksForInput(t *testing.T) {
 	h := everythingHub(t)
 	client := newWire(t, h, "asker", modern)
 	client.capabilities = `{"elicitation":{}}`
-	first := client.call(confirming, "{}")
+	first := client.send(source.CallTool, `{"name":"`+confirming+`","arguments":{},"requestState":null,"inputResponses":null}`)
 	h.Approve(h.Pending())
 	state := first.says(`"resultType":"input_required"`, `"confirm"`).Get("requestState")
 	again := fmt.Sprintf(`{"name":%q,"arguments":{},"requestState":%s,"inputResponses":%s}`, confirming, state, yes)
@@ -73,6 +73,7 @@ func TestJobsAsTasks(t *testing.T) {
 	stranger.send(protocol.CancelTask, task).refused(http.StatusOK, "not found")
 	h.Approve(h.Pending())
 	await(task, "input_required", `"inputRequests":{"confirm"`)
+	client.send(protocol.UpdateTask, task[:len(task)-1]+`,"inputResponses":["yes"]}`).refused(http.StatusOK, "object of objects")
 	client.send(protocol.UpdateTask, task[:len(task)-1]+`,"inputResponses":`+yes+`}`).result()
 	h.Approve(h.Pending())
 	await(task, "completed", "state-ok")

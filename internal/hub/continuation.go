@@ -25,6 +25,12 @@ const (
 	statePrefix = "hubd:"
 )
 
+// continues reports whether the call answers an input_required. Some clients write null for what they leave out.
+func (c *call) continues() bool {
+	state := c.Params.Get(requestState)
+	return state != nil && state.Kind() != 'n'
+}
+
 // continuation turns the answer to a job's input_required into the next job. That has the first one's
 // arguments whatever the client sends; tool is nil when the answer does not come by calling the tool again.
 func (c *call) continuation(ctx context.Context, tool *catalog.Tool) (submission, *source.RPCError) {
@@ -60,11 +66,15 @@ func (c *call) continuation(ctx context.Context, tool *catalog.Tool) (submission
 	}
 	s := submission{grant: c.grant, tool: tool, out: out, record: jobs.Record{Continues: parent.ID}}
 	// Without new answers, nothing goes upstream that the operator has not seen.
-	if answers := c.Params.Get(inputResponses); (answers == nil || string(rawjson.Canonical(answers)) == "{}") && (parent.Operator != "" || parent.Inherited) {
+	if noAnswers(c.Params.Get(inputResponses)) && (parent.Operator != "" || parent.Inherited) {
 		s.record.Inherited, s.record.Policy = true, "it continues the approved job "+parent.ID+" with no new input"
 	}
 	out.Target, out.Trace, out.Peer.Progress, out.Peer.LogLevel = source.Target{}, c.traceForUpstream(), c.Peer.Progress, c.Peer.LogLevel
 	return s, nil
+}
+
+func noAnswers(answers jsontext.Value) bool {
+	return answers == nil || answers.Kind() == 'n' || string(rawjson.Canonical(answers)) == "{}"
 }
 
 // ownJob returns a job only to its client.

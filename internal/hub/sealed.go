@@ -15,12 +15,13 @@ import (
 // sealed is the encrypted part of a job: the exact call until it ends. It outlives the
 // job only to continue one that asked for input, or to deliver an unmasked reply.
 type sealed struct {
-	Params       jsontext.Value `json:"params,omitzero"`
-	Header       http.Header    `json:"header,omitzero"`
-	Peer         source.Peer    `json:"peer,omitzero"`
-	Trace        source.Trace   `json:"trace,omitzero"`
-	Identity     string         `json:"identity,omitzero"`
-	PreviousPlan string         `json:"previous_plan,omitzero"`
+	// Params are bytes, since encoding them as JSON would change their white space.
+	Params       []byte       `json:"params,omitzero"`
+	Header       http.Header  `json:"header,omitzero"`
+	Peer         source.Peer  `json:"peer,omitzero"`
+	Trace        source.Trace `json:"trace,omitzero"`
+	Identity     string       `json:"identity,omitzero"`
+	PreviousPlan string       `json:"previous_plan,omitzero"`
 
 	// RequestState is the upstream's own; the client gets the hub's in its place.
 	RequestState jsontext.Value `json:"request_state,omitzero"`

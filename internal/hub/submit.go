@@ -31,7 +31,7 @@ type submission struct {
 
 func (c *call) submitAndWait(ctx context.Context, tool *catalog.Tool, out *source.Call) Reply {
 	s := submission{grant: c.grant, tool: tool, out: out}
-	if c.Params.Get(requestState) != nil {
+	if c.continues() {
 		var refusal *source.RPCError
 		if s, refusal = c.continuation(ctx, tool); refusal != nil {
 			return c.refuseRPC(refusal)

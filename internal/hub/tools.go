@@ -117,7 +117,7 @@ func (c *call) answerOwn(ctx context.Context, tool *catalog.Tool, out *source.Ca
 
 func (c *call) waitFor(ctx context.Context, id string) (Reply, error) {
 	c.AsTask = false
-	if c.Params.Get(requestState) != nil {
+	if c.continues() {
 		// The job asked for input through hub_wait, so the client answers by calling that again.
 		s, refusal := c.continuation(ctx, nil)
 		if refusal != nil {

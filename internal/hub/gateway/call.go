@@ -62,11 +62,8 @@ func (x *exchange) checkCall() *source.RPCError {
 	if key := protocol.NameKey(method); key != "" && params.Get(key).Kind() != '"' {
 		return protocol.Errorf(protocol.CodeInvalidParams, "%s needs %q in its params, as a string.", method, key)
 	}
-	if !wellFormedAnswers(params) {
-		return protocol.Errorf(protocol.CodeInvalidParams, `"inputResponses" must be an object of objects, and "requestState" a string.`)
-	}
-	if !x.modern() || method != source.CallTool {
-		return nil
+	if failure := checkAnswers(params); failure != nil || !x.modern() || method != source.CallTool {
+		return failure
 	}
 	// Only a tool in the caller's view is checked, so that a hidden one does not give itself away.
 	view, ok := x.gateway.hub.View(x.caller, x.toolsets)
@@ -82,13 +79,16 @@ func (x *exchange) checkCall() *source.RPCError {
 	return nil
 }
 
-func wellFormedAnswers(params rawjson.Object) bool {
+func checkAnswers(params rawjson.Object) *source.RPCError {
 	is := func(name string, kind jsontext.Kind) bool {
 		value := params.Get(name)
 		return value == nil || value.Kind() == kind || value.Kind() == 'n'
 	}
-	return is("requestState", '"') && is("inputResponses", '{') &&
-		!slices.ContainsFunc(params.Object("inputResponses"), func(answer rawjson.Member) bool { return answer.Value.Kind() != '{' })
+	if is("requestState", '"') && is("inputResponses", '{') &&
+		!slices.ContainsFunc(params.Object("inputResponses"), func(answer rawjson.Member) bool { return answer.Value.Kind() != '{' }) {
+		return nil
+	}
+	return protocol.Errorf(protocol.CodeInvalidParams, `"inputResponses" must be an object of objects, and "requestState" a string.`)
 }
 
 // neutral takes the era's framing off the request.

@@ -28,7 +28,9 @@ func (x *exchange) task() {
 	var failure *source.RPCError
 	switch ctx := x.r.Context(); x.message.Method {
 	case protocol.UpdateTask:
-		_, failure = h.AnswerTask(context.WithoutCancel(ctx), x.neutral(), id, x.message.Params.Get("inputResponses"))
+		if failure = checkAnswers(x.message.Params); failure == nil {
+			_, failure = h.AnswerTask(context.WithoutCancel(ctx), x.neutral(), id, x.message.Params.Get("inputResponses"))
+		}
 	case protocol.CancelTask:
 		_, failure = h.CancelTask(ctx, x.caller, id)
 	default:
