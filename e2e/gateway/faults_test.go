@@ -174,3 +174,20 @@ func TestARemovedKeyStopsAtOnce(t *testing.T) {
 		newWire(t, h, "successor", revision).call("up_echo", `{"a":1}`).says(`{\"a\":1}`)
 	})
 }
+
+func TestABlockedClientHearsNothingUntilItIsUnblocked(t *testing.T) {
+	inBothEras(t, func(t *testing.T, revision string) {
+		const uri = "test://watched-resource"
+		h := everythingHub(t)
+		client, block := newWire(t, h, "agent", revision), api.Freeze{Route: "main", Client: "agent"}
+		stream, bystander := client.listen(uri), newWire(t, h, "asker", revision).listen(uri)
+		harness.Must(h.Admin.Freeze(t.Context(), block))
+		for open := true; open; {
+			_, open = stream.next()
+		}
+		bystander.awaits(protocol.ResourceUpdated)
+		client.send(protocol.ListTools, "{}").refused(http.StatusForbidden, "blocked")
+		harness.Must(h.Admin.Unfreeze(t.Context(), block))
+		client.listen(uri).awaits(protocol.ResourceUpdated)
+	})
+}

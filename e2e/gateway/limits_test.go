@@ -87,3 +87,18 @@ func TestOpenRequestsAreBoundedInBytes(t *testing.T) {
 	client.call("up_echo", `{"padding":"`+strings.Repeat("x", 100_000)+`"}`).refused(http.StatusTooManyRequests, "limit of 128 MiB")
 	client.call("up_echo", "{}").result()
 }
+
+func TestSubscriptionsAreBoundedForEachClient(t *testing.T) {
+	h := everythingHub(t)
+	subscribe := func(client, session, uri string) *reply {
+		return newWire(t, h, client, legacy).with(protocol.HeaderSession, session).send(protocol.Subscribe, `{"uri":"test://`+uri+`"}`)
+	}
+	subscribe("agent", "a", strings.Repeat("x", 5000)).refused(http.StatusOK, "limit of 4096 bytes")
+	for i := range 256 {
+		subscribe("agent", fmt.Sprint(i), "watched-resource").result()
+	}
+	subscribe("agent", "a", "other").refused(http.StatusOK, "limit of 256 subscriptions")
+	subscribe("asker", "a", "other").result()
+	newWire(t, h, "agent", legacy).with(protocol.HeaderSession, "0").open(http.MethodDelete, nil)
+	testenv.Eventually(t, "room for a subscription", func() bool { return subscribe("agent", "a", "other").response().Error == nil })
+}

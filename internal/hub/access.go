@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/catalog"
@@ -23,9 +24,10 @@ const keyRemoved = "the client's key was removed from the hub's config"
 
 // client is what the hub counts for a client, across reloads.
 type client struct {
-	caller Caller
-	limits *guard.Limits
-	meter  traffic.Meter
+	caller  Caller
+	limits  *guard.Limits
+	meter   traffic.Meter
+	watches atomic.Int32
 }
 
 // grant is what one state gives a caller.

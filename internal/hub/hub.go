@@ -133,6 +133,7 @@ func (h *Hub) follow(ctx context.Context) {
 				for h.freezes.Load(ctx) != nil && ctx.Err() == nil {
 					time.Sleep(time.Second / 4)
 				}
+				h.Refresh() // open streams look again at who may listen
 			case api.TypePin:
 				h.pinsChanged.Store(true)
 				h.Refresh()

@@ -9,14 +9,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"hubd/internal/hub"
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/protocol"
 	"hubd/internal/hub/rawjson"
-	"hubd/internal/hub/source"
 )
-
-// maxWatches bounds the resources that one stream or session follows.
-const maxWatches = 64
 
 // filter is what a stream is to report.
 type filter struct {
@@ -33,9 +30,9 @@ func (x *exchange) listen() {
 		return
 	}
 	var wanted filter
-	if err := json.Unmarshal(x.message.Params.Get("notifications"), &wanted); err != nil || !x.reply.streams || len(wanted.URIs) > maxWatches {
+	if err := json.Unmarshal(x.message.Params.Get("notifications"), &wanted); err != nil || !x.reply.streams || len(wanted.URIs) > hub.MaxWatches {
 		x.refuse(http.StatusBadRequest, protocol.Errorf(protocol.CodeInvalidParams,
-			`%s needs "notifications" in its params, with at most %d resources, and an Accept header with %s.`, protocol.Listen, maxWatches, protocol.StreamType))
+			`%s needs "notifications" in its params, with at most %d resources, and an Accept header with %s.`, protocol.Listen, hub.MaxWatches, protocol.StreamType))
 		return
 	}
 	ctx, cancel := context.WithCancel(x.r.Context())
@@ -101,7 +98,7 @@ func (x *exchange) follow(ctx context.Context, view *catalog.View, wanted filter
 			return
 		}
 		next, ok := x.gateway.hub.View(x.caller, x.toolsets)
-		if !ok || next == view {
+		if !ok || x.gateway.hub.Blocked(x.caller) {
 			return
 		}
 		differs := func(method string) bool {
@@ -149,40 +146,25 @@ func (x *exchange) subscribe() {
 	}
 	uri, client, label := x.message.Params.Text("uri"), x.client, x.session
 	ctx, stop := context.WithCancel(x.gateway.life)
-	var failure *source.RPCError
-	defer func() {
-		if failure != nil {
-			stop()
-		}
-	}()
-	failure = x.gateway.hub.Watch(ctx, x.caller, x.toolsets, uri, func() {
+	failure := x.gateway.hub.Watch(ctx, x.caller, x.toolsets, uri, func() {
 		client.peek(label, func(s *session) {
 			if s.stream != nil {
 				s.stream.announceUpdate(uri)
 			}
 		})
 	})
-	if failure == nil {
-		failure = client.remember(label, uri, stop)
-	}
 	if failure != nil {
+		stop()
 		x.fail(failure)
 		return
 	}
-	x.respond(nil)
-}
-
-func (c *client) remember(label, uri string, stop context.CancelFunc) (failure *source.RPCError) {
-	c.update(label, func(s *session) {
+	client.update(label, func(s *session) {
 		if earlier := s.watches[uri]; earlier != nil {
 			earlier()
-		} else if len(s.watches) >= maxWatches {
-			failure = protocol.Errorf(protocol.CodeInvalidParams, "This session is at its limit of %d subscriptions. End one first.", maxWatches)
-			return
 		}
 		s.watches[uri] = stop
 	})
-	return failure
+	x.respond(nil)
 }
 
 func (x *exchange) unsubscribe() {

@@ -11,7 +11,7 @@ import (
 )
 
 // maxWatched bounds the resources that one upstream is asked to report on.
-const maxWatched = 256
+const maxWatched = 1024
 
 // watches are the resources that clients follow. They outlive sessions.
 type watches struct {
@@ -63,10 +63,10 @@ func (w *watches) updated(uri string) {
 	}
 }
 
-func (w *watches) wanted() []string {
+func (w *watches) wanted() map[string][]*func() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Collect(maps.Keys(w.byURI))
+	return maps.Clone(w.byURI)
 }
 
 func (s *session) canWatch() bool { return s.capabilities.Object("resources").True("subscribe") }
@@ -77,12 +77,12 @@ func (s *session) followResources(ctx context.Context) {
 	for {
 		wanted := s.upstream.watches.wanted()
 		for uri, unsubscribe := range subscribed {
-			if !slices.Contains(wanted, uri) {
+			if wanted[uri] == nil {
 				unsubscribe()
 				delete(subscribed, uri)
 			}
 		}
-		for _, uri := range wanted {
+		for uri := range wanted {
 			if subscribed[uri] == nil {
 				subscribed[uri] = s.subscribe(ctx, uri)
 			}
