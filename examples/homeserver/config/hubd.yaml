@@ -2,6 +2,7 @@
 # No key matches these hashes. Replace each with one from `hubd key`.
 name: home
 state_dir: /var/lib/hubd
+shutdown_grace: 75s                  # within stop_grace_period in compose.yaml
 
 admin:
   socket: /run/hubd/hubd.sock        # compose.yaml shares this folder with the host

@@ -130,7 +130,7 @@ routes:
 
 func TestTextThatLooksLikeANumberStaysAsTyped(t *testing.T) {
 	cfg := parse(t, `
-admin: {group: 0998}
+admin: {group: 0998, socket: /run/hubd/hubd.sock}
 ops: {ansible: {repo: "git@example.org:me/home.git", ref: 1.10, playbooks: [site.yml]}}
 upstreams: {a: {command: [sleep, 010, 1e3, 0x10, 1_000], env: {DEBUG: True, MAX_TOKENS: 100, KEY_FILE: /etc/key}}}
 notify: [{telegram: -1001234567890, token_env: BOT, on: [waiting]}]

@@ -45,6 +45,7 @@ func TestRefusals(t *testing.T) {
 		{"retention: {reads_size: '1,5GiB'}", "expected a size"},
 		{"store: {url_file: a, key_file: b, lease: 1s}", "at least 2s"},
 		{"store: {url_file: a}", "store.key_file: is missing"},
+		{"admin: {group: hubd}", "admin.group: its members cannot reach"},
 		{"admin: {listen: ':4300'}", "admin.listen: needs an operator"},
 		{"admin: {tls: {cert_file: a, key_file: b}}", "admin.tls: applies only with listen"},
 		{"admin: {operators: {me: {key_hash: HASH_A, role: veiwer}}}", `did you mean "viewer"?`},

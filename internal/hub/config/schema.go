@@ -26,6 +26,12 @@ func Schema() (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	schema := schemaBuilder{descriptions}.of(reflect.TypeFor[Config]())
+	// A section whose entries are all commented out is null.
+	for _, section := range schema.Properties {
+		if section.Type == "object" || section.Type == "array" {
+			section.Type, section.Types = "", []string{section.Type, "null"}
+		}
+	}
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "hubd configuration"
 	schema.PatternProperties = map[string]*jsonschema.Schema{"^" + anchorPrefix: {Description: "Holds YAML anchors, and is otherwise ignored."}}
 	return schema, nil

@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"hubd/internal/hub/api"
 )
 
 // settle fills in defaults, makes paths absolute, and checks what spans several keys.
@@ -74,6 +77,9 @@ func (l *loader) settleAdmin(at keyPath) {
 	admin := &l.Admin
 	l.path(at.to("socket"), &admin.Socket)
 	admin.Socket = cmp.Or(admin.Socket, filepath.Join(l.StateDir, "hubd.sock"))
+	if admin.Group != "" && strings.HasPrefix(admin.Socket, l.StateDir+"/") {
+		l.fail(at.to("group"), "its members cannot reach a socket in state_dir, which is private: set admin.socket to a path outside it, as %s", api.DefaultSocket)
+	}
 	l.hosts(at.to("hosts"), admin.Hosts)
 	if admin.Listen != "" && len(admin.Operators) == 0 {
 		l.fail(at.to("listen"), "needs an operator: add `operators: {NAME: {key_hash: …}}`, with a key from `hubd key`")

@@ -28,6 +28,9 @@ func (d *draft) readPolicies(policies *value, s *scope) {
 		for _, rule := range authorization.get("rules").items() {
 			s.rules = append(s.rules, d.readRule(rule))
 		}
+		if len(s.rules) > 0 && !slices.ContainsFunc(s.rules, func(rule accessRule) bool { return rule.effect != "deny" }) {
+			d.note(authorization, "prompts and resources are not carried over: `all` in place of [\"*\"] exposes them")
+		}
 		s.guarded = d.noteUnread(authorization, closed) || s.guarded
 	}
 	if cors := policies.get("cors"); cors.present() {

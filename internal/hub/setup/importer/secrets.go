@@ -56,7 +56,7 @@ var (
 // isSecret errs towards yes, since a file for a harmless value costs little.
 func isSecret(name, value string) bool {
 	random := slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
-	return value != "" && (random || config.LooksSecret(name, value))
+	return value != "" && (random && !filepath.IsAbs(value) || config.LooksSecret(name, value))
 }
 
 // token says where hubd will find a secret that the source gave inline or as a variable.
