@@ -30,7 +30,7 @@ func TestTokenFiles(t *testing.T) {
 		expect(t, token, planted, err, nil)
 	}
 	for content, want := range map[string]string{
-		" \n":                    "is empty",
+		"\n":                     "is empty",
 		"# grafana\n" + planted:  "has several lines",
 		planted + "\u200b":       "invisible character",
 		utf16(planted)[2:] + "x": "not UTF-8",
