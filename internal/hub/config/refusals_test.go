@@ -32,6 +32,8 @@ func TestRefusals(t *testing.T) {
 		{"approval: {hold: 1s, hold: 2s}", `"hold" is already given`},
 		{"approval:\n\thold: 1s\n", ":2: not valid YAML"},
 		{"name: " + planted + "\nadmin: {socket: a\n", "not valid YAML"},
+		{"name: a\nadmin:\u00a0{}\n", ":2: the line has a no-break space"},
+		{"```yaml\nname: a\n```\n", "remove Markdown's"},
 		{"just text", "expected a map"},
 		{"name: a\nupstream: {}", `:2: upstream: unknown key: did you mean "upstreams"?`},
 		{"approval:\n  zzzzzz: 1", ":2: approval.zzzzzz: unknown key: use one of expires, hold, max_pending"},

@@ -25,7 +25,7 @@ func ParseYAML(text string) (*Node, error) {
 		return nil, &SyntaxError{1, "the file is larger than 256 KiB, the limit: is it the right one?"}
 	}
 	tokens := lexer.Tokenize(text)
-	if err := cmp.Or(checkDepth(tokens), checkOneDocument(tokens)); err != nil {
+	if err := cmp.Or(checkPasted(tokens), checkDepth(tokens), checkOneDocument(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -43,6 +43,20 @@ func ParseYAML(text string) (*Node, error) {
 		}
 	}
 	return &Node{Line: 1}, nil
+}
+
+// checkPasted names what comes along when YAML is copied from a web page.
+func checkPasted(tokens token.Tokens) error {
+	for _, t := range tokens {
+		switch {
+		case t.Indicator == token.QuotedScalarIndicator || t.Type == token.CommentType:
+		case strings.Contains(t.Value, "\u00a0"):
+			return &SyntaxError{t.Position.Line, "the line has a no-break space: retype its spaces"}
+		case t.Type == token.InvalidType && strings.Contains(t.Origin, "`"):
+			return &SyntaxError{t.Position.Line, "a value cannot start with a backtick: remove Markdown's ``` lines"}
+		}
+	}
+	return nil
 }
 
 // checkOneDocument reads tokens, since the parser drops whatever follows an empty document.

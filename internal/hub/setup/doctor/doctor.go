@@ -99,7 +99,8 @@ func (d *doctor) result(what string, err error, fix string, key ...string) Findi
 	if err == nil {
 		return Finding{Status: OK, What: what}
 	}
-	return Finding{Status: Failed, What: what, Detail: strings.TrimSpace(err.Error()), Fix: fix, Where: d.cfg.Locate(key...)}
+	detail := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\r\n", "\n")
+	return Finding{Status: Failed, What: what, Detail: detail, Fix: fix, Where: d.cfg.Locate(key...)}
 }
 
 // timed makes a probe of one attempt that ends with the timeout.

@@ -27,8 +27,10 @@ import (
 const expiresSoon = 14 * 24 * time.Hour
 
 func (d *doctor) rules(context.Context) []Finding {
-	_, err := policy.Compile(d.cfg)
-	return []Finding{d.result("config "+d.cfg.Path, err, "Correct the rule.", "rules")}
+	if _, err := policy.Compile(d.cfg); err != nil {
+		return []Finding{{Status: Failed, What: "config", Detail: err.Error(), Fix: "Correct the rule."}}
+	}
+	return []Finding{{Status: OK, What: "config " + d.cfg.Path}}
 }
 
 func (d *doctor) stateDir(context.Context) []Finding {

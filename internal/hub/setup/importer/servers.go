@@ -61,7 +61,7 @@ func (d *draft) addTarget(at *value, u *upstream, suffix string, convert func() 
 
 // serverGrant reads the tool filters of Gemini, Copilot, Roo and their like.
 func serverGrant(server *value) grant {
-	g := grant{tools: []string{"*"}, except: server.get("disabledTools", "excludeTools").texts()}
+	g := grant{tools: []string{"*"}, except: append(server.get("disabledTools").texts(), server.get("excludeTools").texts()...)}
 	if only := server.get("includeTools", "enabledTools", "allowedTools", "tools"); only.present() {
 		g.tools = only.texts()
 	}
