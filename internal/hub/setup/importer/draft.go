@@ -87,13 +87,24 @@ func (d *draft) note(at *value, format string, args ...any) {
 	d.notes = append(d.notes, note{at.line, fmt.Sprintf(format, args...)})
 }
 
+// noteKeys names those of the keys that are there, and reports whether any is.
+func (d *draft) noteKeys(in *value, consequence string, keys ...string) (found bool) {
+	for _, key := range keys {
+		if v := in.get(key); v.present() {
+			d.note(v, "%q is not carried over%s", key, consequence)
+			found = true
+		}
+	}
+	return found
+}
+
 // noteUnread names the keys that nothing has read, and reports whether there are any.
 func (d *draft) noteUnread(in *value, consequence string) bool {
-	unread := in.unread()
-	for _, v := range unread {
-		d.note(v, "%q is not carried over%s", v.key, consequence)
+	var keys []string
+	for _, v := range in.unread() {
+		keys = append(keys, v.key)
 	}
-	return len(unread) > 0
+	return d.noteKeys(in, consequence, keys...)
 }
 
 func (d *draft) sortedNotes() []string {
@@ -174,7 +185,8 @@ func (d *draft) admitAgents(r *route) {
 	for _, agent := range agents {
 		r.clients = append(r.clients, &client{name: agent.Name, hashes: []string{agent.Hash}})
 	}
-	d.connections = append(d.connections, scaffold.Connections(r.listen, agents))
+	encrypted := slices.ContainsFunc(r.fields, func(f field) bool { return f.key == "tls" })
+	d.connections = append(d.connections, scaffold.Connections(r.listen, encrypted, agents))
 }
 
 func (d *draft) yaml() string {

@@ -15,6 +15,8 @@ type scope struct {
 	rules []accessRule
 	hosts []string
 	rate  *value
+	// backendAuth is for the targets that have none of their own.
+	backendAuth *value
 	// fields are the route's own, such as tls.
 	fields []field
 	// guarded is set when something that may restrict access could not be carried over.
@@ -30,12 +32,12 @@ func (s scope) fork() *scope {
 func (d *draft) convertGateway(root *value) {
 	d.gatewaySettings(root.get("config"))
 	binds, simple := root.get("binds"), root.get("mcp")
-	for _, key := range []string{"llm", "ui", "backends", "services", "workloads", "gateways", "routes", "routeGroups", "tcpRoutes"} {
-		if other := root.get(key); other.present() {
-			d.note(other, "%q is not carried over: only the MCP targets written out under binds or mcp are", key)
-		}
-	}
-	top := scope{guarded: d.noteUnread(root, closed)}
+	d.noteKeys(root, ": only the MCP targets written out under binds or mcp are",
+		"llm", "ui", "backends", "services", "workloads", "gateways", "routes", "routeGroups", "tcpRoutes")
+	frontend := root.get("frontendPolicies")
+	d.noteKeys(frontend, "", "tracing", "accessLog", "logging")
+	top := scope{guarded: d.noteUnread(frontend, closed)}
+	top.guarded = d.noteUnread(root, closed) || top.guarded
 	for _, bind := range binds.items() {
 		d.convertBind(bind, top.fork())
 	}
@@ -175,7 +177,7 @@ func (d *draft) convertBackend(mcp *value, s *scope, r *route) {
 		if prefixed {
 			u.prefix = u.target
 		}
-		added := d.addTarget(target, u, r.name, func() ([]field, error) { return d.targetFields(target, u.target, identities) })
+		added := d.addTarget(target, u, r.name, func() ([]field, error) { return d.targetFields(target, s, identities) })
 		if added != nil {
 			r.upstreams = append(r.upstreams, added)
 		}

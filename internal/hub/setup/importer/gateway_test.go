@@ -121,16 +121,18 @@ func TestKeys(t *testing.T) {
 }
 
 func TestTargets(t *testing.T) {
-	result := convert(t, "config.yaml", gateway(keys, `
+	result := convert(t, "config.yaml", gateway(keys+"backendAuth: {key: {file: shared}}", `
             {name: a, sse: {host: a.example.org, port: 8443, path: /sse}, policies: {backendTLS: {root: ca.pem}, backendAuth: {key: `+planted+`}}},
             {name: b, mcp: {host: "http://b/mcp"}, policies: {backendAuth: {key: $B_TOKEN}, requestHeaderModifier: {set: {x-read-only: "true"}}}},
             {name: c, mcp: {host: "http://c/mcp"}, policies: {transformations: {request: {set: {x-role: apiKey.role}}}}},
             {name: d, mcp: {host: "http://d/mcp"}, policies: {backendAuth: {passthrough: {}}}},
-            {name: e, openapi: {host: e}}`))
+            {name: e, openapi: {host: e}},
+            {name: f, mcp: {host: "f:8000"}}`))
 	a, b := result.Config.Upstreams["a"], result.Config.Upstreams["b"]
-	same(t, len(result.Config.Upstreams), 2)
+	f := result.Config.Upstreams["f"]
+	same(t, []any{len(result.Config.Upstreams), f.URL, filepath.Base(f.TokenFile)}, []any{3, "http://f:8000", "shared"})
 	same(t, []string{a.URL, a.Transport, filepath.Base(a.CAFile), read(t, a.Token)}, []string{"https://a.example.org:8443/sse", "sse", "ca.pem", planted})
 	same(t, []string{b.TokenEnv, b.Headers["x-read-only"].Text}, []string{"B_TOKEN", "true"})
 	noted(t, result, `"c" is left out: "x-role"`, `"d" is left out: "passthrough"`, `"e" is left out`)
-	same(t, strings.Contains(result.Report, "before  a_*, b_*, c_*, d_*, e_*\n    after   a_*, b_*\n"), true)
+	same(t, strings.Contains(result.Report, "before  a_*, b_*, c_*, d_*, e_*, f_*\n    after   a_*, b_*, f_*\n"), true)
 }

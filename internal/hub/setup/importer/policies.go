@@ -17,9 +17,6 @@ type identity struct {
 	metadata map[string]string
 }
 
-// harmless are the policies that cannot restrict who calls what.
-var harmless = []string{"responseHeaderModifier", "requestMirror", "timeout", "retry", "delay", "buffer", "csrf", "backendAuth", "backendTLS"}
-
 func (d *draft) readPolicies(policies *value, s *scope) {
 	if keys := policies.get("apiKey"); keys.present() {
 		s.keys = append(s.keys, keys)
@@ -48,17 +45,14 @@ func (d *draft) readPolicies(policies *value, s *scope) {
 	} else if len(limits) == 1 {
 		s.rate = limits[0]
 	}
-	for _, key := range harmless {
-		if policy := policies.get(key); policy.present() {
-			d.note(policy, "%q is not carried over", key)
-		}
+	if auth := policies.get("backendAuth"); auth.has("key") {
+		s.backendAuth = auth
+	} else {
+		d.noteKeys(policies, ": give each upstream a token_file", "backendAuth")
 	}
-	for _, key := range []string{"jwtAuth", "mcpAuthentication", "oidc"} {
-		if policy := policies.get(key); policy.present() {
-			d.note(policy, "%q is not carried over: a route's oidc admits an issuer's tokens%s", key, closed)
-			s.guarded = true
-		}
-	}
+	// These cannot restrict who calls what.
+	d.noteKeys(policies, "", "responseHeaderModifier", "requestMirror", "timeout", "retry", "delay", "buffer", "csrf", "backendTLS")
+	s.guarded = d.noteKeys(policies, ": a route's oidc admits an issuer's tokens"+closed, "jwtAuth", "mcpAuthentication", "oidc") || s.guarded
 	s.guarded = d.noteUnread(policies, closed) || s.guarded
 }
 

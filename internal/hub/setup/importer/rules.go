@@ -74,7 +74,7 @@ func (d *draft) readRule(source *value) accessRule {
 	}
 	rule.holds = rule.parse(expression.text())
 	if rule.opaque {
-		d.note(source, "this rule reads more than a tool's target and name and a key's metadata, so clients get only what it certainly allowed: see rules in the configuration")
+		d.note(source, "this rule reads more than a tool's target and name and a key's metadata, so clients get only what it certainly allowed")
 	}
 	return rule
 }

@@ -93,11 +93,7 @@ func (d *draft) serverFields(server *value) (fields []field, err error) {
 		return nil, errors.New("it has neither a command nor a url")
 	}
 	server.skip("description", "version", "gallery")
-	for _, key := range []string{"autoApprove", "alwaysAllow"} {
-		if approved := server.get(key); len(approved.items()) > 0 {
-			d.note(approved, "%q is not carried over: list the tools that only read in read_tools, and allow others in rules", key)
-		}
-	}
+	d.noteKeys(server, ": list the tools that only read in read_tools, and allow others in rules", "autoApprove", "alwaysAllow")
 	d.noteUnread(server, "")
 	return fields, err
 }

@@ -13,8 +13,8 @@ import (
 
 // targetFields converts one of agentgateway's MCP targets. A target with a setting that is not
 // understood is left out whole, since the setting may have limited what the server allows.
-func (d *draft) targetFields(target *value, name string, identities []identity) (fields []field, err error) {
-	policies := target.get("policies")
+func (d *draft) targetFields(target *value, s *scope, identities []identity) (fields []field, err error) {
+	name, policies := target.get("name").text(), target.get("policies")
 	switch stdio, remote := target.get("stdio"), target.get("mcp", "sse"); {
 	case stdio.present():
 		fields, err = d.command(name, append(stdio.get("cmd").items(), stdio.get("args").items()...), stdio.get("env").unread())
@@ -22,7 +22,7 @@ func (d *draft) targetFields(target *value, name string, identities []identity) 
 			d.note(stdio, "%q no longer inherits the gateway's environment: name the variables it needs in env", name)
 		}
 	case remote.has("host"):
-		fields, err = d.remoteTarget(name, remote, policies, identities)
+		fields, err = d.remoteTarget(name, remote, policies, s, identities)
 	default:
 		return nil, errors.New("hubd takes stdio targets, and mcp and sse targets with a host")
 	}
@@ -38,7 +38,7 @@ func understood(values ...*value) error {
 	return nil
 }
 
-func (d *draft) remoteTarget(name string, remote, policies *value, identities []identity) ([]field, error) {
+func (d *draft) remoteTarget(name string, remote, policies *value, s *scope, identities []identity) ([]field, error) {
 	address, tls := d.withDefaults(remote.get("host")), policies.get("backendTLS")
 	if port := remote.get("port"); port.present() {
 		address = net.JoinHostPort(address, port.text()) + remote.get("path").text()
@@ -61,6 +61,9 @@ func (d *draft) remoteTarget(name string, remote, policies *value, identities []
 		fields = append(fields, text("ca_file", d.path(root.text())))
 	}
 	auth := policies.get("backendAuth")
+	if !auth.present() && s.backendAuth != nil {
+		auth = s.backendAuth
+	}
 	if key := auth.get("key"); key.present() {
 		token, err := d.backendKey(name, key)
 		if err != nil {

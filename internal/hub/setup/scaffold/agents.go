@@ -37,8 +37,11 @@ func NewAgents() []Agent {
 }
 
 // Connections tells how to point each agent at the route on an address.
-func Connections(listen string, agents []Agent) string {
-	url := "http://" + LocalAddress(listen) + "/mcp"
+func Connections(listen string, encrypted bool, agents []Agent) string {
+	url := "http://" + localAddress(listen) + "/mcp"
+	if encrypted {
+		url = strings.Replace(url, "http", "https", 1)
+	}
 	var text strings.Builder
 	text.WriteString("Connect an agent. Each has its own key, shown only now; `hubd key` makes more.\n")
 	for _, agent := range agents {
@@ -47,8 +50,8 @@ func Connections(listen string, agents []Agent) string {
 	return text.String()
 }
 
-// LocalAddress returns where this machine reaches a listener, which may be on every interface.
-func LocalAddress(listen string) string {
+// localAddress returns where this machine reaches a listener, which may be on every interface.
+func localAddress(listen string) string {
 	host, port, _ := net.SplitHostPort(listen)
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"

@@ -62,7 +62,7 @@ func Init(ctx context.Context, opts Options) (string, error) {
 		start = "systemctl enable --now hubd    # or start the container"
 	}
 	return fmt.Sprintf("Wrote %s\n\nStart the hub\n  %s\n\nOpen the console\n  %s\n\n%s",
-		cfg.Path, start, ConsoleCommand(cfg), Connections(opts.Listen, agents)), nil
+		cfg.Path, start, ConsoleCommand(cfg), Connections(opts.Listen, false, agents)), nil
 }
 
 // ConsoleCommand is the command that attaches hubtui to a config's hub.
