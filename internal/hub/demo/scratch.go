@@ -115,5 +115,5 @@ func (s *scratch) commit(ctx context.Context) error {
 }
 
 func (s *scratch) howToConnect() string {
-	return scaffold.Connections(s.listen[agentsRoute], s.guests) + "\nAnother console\n  hubtui --hub " + scaffold.Shell(s.hubURL()) + "\n"
+	return scaffold.Connections(s.listen[agentsRoute], false, s.guests) + "\nAnother console\n  hubtui --hub " + scaffold.Shell(s.hubURL()) + "\n"
 }
