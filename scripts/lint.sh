@@ -2,7 +2,7 @@
 # Checks the Go and Python sources, tests included.
 set -eu
 tools=$HUBD_TOOLS/conda/bin
-PATH=$PATH:$tools
+status=0
 
 check() {
 	program=$1
@@ -11,11 +11,11 @@ check() {
 		program=$tools/$program
 	elif ! command -v "$program" >/dev/null; then
 		echo "skipped: $program is not installed" >&2
-		[ "${CI:-}" != true ]
+		[ "${CI:-}" != true ] || status=1
 		return
 	fi
 	echo "${program##*/} $*"
-	"$program" "$@"
+	"$program" "$@" || status=1
 }
 
 check go vet ./...
@@ -25,3 +25,4 @@ for file in $(git ls-files '*.py'); do
 	check ruff format --no-cache --check "$file"
 	check mypy --strict --cache-dir /dev/null "$file"
 done
+exit $status

@@ -16,8 +16,8 @@ import (
 
 const (
 	release = "1.2.3"
-	// demoRan is what the demo prints once its playbook has been approved and applied.
-	demoRan = "succeeded"
+	// demoRan is what the demo prints once its story is over.
+	demoRan = "The demo has ended"
 )
 
 // useInstalled runs the programs under a prefix, with nothing of a checkout in reach.
