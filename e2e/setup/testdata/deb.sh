@@ -9,7 +9,7 @@ for dir in etc usr var; do
 	mkdir "$scratch/$dir" "$scratch/$dir.work"
 	mount -t overlay overlay -o "lowerdir=/$dir,upperdir=$scratch/$dir,workdir=$scratch/$dir.work" "/$dir"
 done
-[ -L /lib ]
+[ -L /lib ] # so that the overlay on /usr covers it
 mount -t tmpfs tmpfs /run
 ip link set lo up
 export PATH=/usr/sbin:/usr/bin

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,7 +95,7 @@ func (d *doctor) hub(ctx context.Context) []Finding {
 }
 
 func askStatus(ctx context.Context, socket string) (*api.Status, error) {
-	client, err := api.NewClient((&url.URL{Scheme: "unix", Path: socket}).String(), api.Options{})
+	client, err := api.NewClient(scaffold.SocketURL(socket), api.Options{})
 	if err != nil {
 		return nil, err
 	}

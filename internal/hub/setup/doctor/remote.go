@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"hubd/internal/hub/catalog"
@@ -112,11 +113,11 @@ func (d *doctor) outputs() []probe {
 	var probes []probe
 	if telemetry.Enabled(d.cfg.Tracing) {
 		probes = append(probes, d.timed("trace collector", func(ctx context.Context) error { return telemetry.Probe(ctx, d.cfg.Tracing) },
-			"check that the endpoint takes OTLP over HTTP, and the credentials in its headers", "tracing"))
+			"Check that the endpoint takes OTLP over HTTP (often on port 4318), and the credentials in its headers.", "tracing"))
 	}
-	for _, target := range d.cfg.Notify {
+	for i, target := range d.cfg.Notify {
 		probes = append(probes, d.timed("notifications to "+notify.Name(target), func(ctx context.Context) error { return notify.Probe(ctx, target) },
-			"check the address and the token; `hubtui notify-test` then sends a message", "notify"))
+			"Check the address and the token. `hubtui notify-test` then sends a message.", "notify", strconv.Itoa(i)))
 	}
 	return probes
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,8 +71,11 @@ func ConsoleCommand(cfg *config.Config) string {
 	if cfg.Admin.Socket == api.DefaultSocket {
 		return "hubtui"
 	}
-	return "hubtui --hub " + Shell("unix://"+cfg.Admin.Socket)
+	return "hubtui --hub " + Shell(SocketURL(cfg.Admin.Socket))
 }
+
+// SocketURL is the address of the hub at an admin socket.
+func SocketURL(socket string) string { return (&url.URL{Scheme: "unix", Path: socket}).String() }
 
 func render(ctx context.Context, opts Options, agents []Agent) (string, error) {
 	docker, err := engineAddress(opts.Docker)
