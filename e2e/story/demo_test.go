@@ -12,6 +12,7 @@ import (
 
 	"hubd/e2e/harness"
 	"hubd/internal/testenv"
+	"hubd/internal/testenv/terminal"
 )
 
 // demo is `hubd demo`, run from outside the checkout with a home and a temp folder of its own.
@@ -49,6 +50,9 @@ func (d demo) wantNothingLeft() {
 	d.t.Helper()
 	if left := harness.Must(os.ReadDir(d.tmp)); len(left) > 0 {
 		d.t.Errorf("the demo left %v", left)
+	}
+	if home := harness.Must(os.ReadDir(d.Dir)); len(home) > 1 {
+		d.t.Errorf("the home folder now has %v", home)
 	}
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range commands {
@@ -98,6 +102,43 @@ func TestDemoTellsItsStoryWithoutATerminal(t *testing.T) {
 	d.wantNothingLeft()
 }
 
+func TestDemoOpensTheConsoleOnATerminal(t *testing.T) {
+	t.Parallel()
+	d := newDemo(t)
+	console := terminal.Start(t, d.Cmd, 100, 30)
+	console.Wait("3 waiting", "Raise the transcode cache", "- CACHE_GB=20", "+ CACHE_GB=60")
+	settings := d.path("servers/media-2/jellyfin.env")
+	harness.Contains(t, read(t, settings), "CACHE_GB=20")
+	for _, view := range [][2]string{{"2", "monitor_query_logs"}, {"3", "night_shift"}, {"4", "ready"}, {"5", "claude_code"}, {"6", "monitor_silence_alert"}} {
+		console.Press(view[0])
+		console.Wait(view[1])
+		console.Press("1")
+		console.Wait("a approve")
+	}
+
+	console.Confirm("a")
+	console.Wait("succeeded, approved by")
+	harness.Contains(t, read(t, settings), "CACHE_GB=60")
+	console.Press("q")
+	if code := console.Exit(); code != 0 {
+		t.Errorf("exit status %d:\n%s", code, console.Screen())
+	}
+	harness.Contains(t, console.Raw(), "claude mcp add", "is removed")
+	d.wantNothingLeft()
+}
+
+func TestDemoGivesTheTerminalBackWhenSignalled(t *testing.T) {
+	t.Parallel()
+	d := newDemo(t)
+	console := terminal.Start(t, d.Cmd, 100, 30)
+	console.Wait("3 waiting")
+	console.Signal(syscall.SIGTERM)
+	if code := console.Exit(); code != 0 || strings.Contains(console.Screen(), "3 waiting") {
+		t.Errorf("exit status %d:\n%s", code, console.Screen())
+	}
+	d.wantNothingLeft()
+}
+
 func TestDemoTakesTheUsersOwnAgent(t *testing.T) {
 	t.Parallel()
 	d := newDemo(t, "--no-console")
@@ -139,10 +180,11 @@ func TestDemoCleansUpWhenItsReaderLeaves(t *testing.T) {
 func TestDemoNamesWhatItLacks(t *testing.T) {
 	t.Parallel()
 	d := newDemo(t)
-	if err := os.Symlink(testenv.Program(t, "git"), filepath.Join(d.Dir, "git")); err != nil {
+	onlyGit := t.TempDir()
+	if err := os.Symlink(testenv.Program(t, "git"), filepath.Join(onlyGit, "git")); err != nil {
 		t.Fatal(err)
 	}
-	d.Env = append(d.Env, "PATH="+d.Dir)
+	d.Env = append(d.Env, "PATH="+onlyGit)
 	harness.Run(t, d.Cmd).Fails(t, "ansible-playbook", "install the package ansible-core")
 	d.wantNothingLeft()
 }

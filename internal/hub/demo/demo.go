@@ -180,10 +180,10 @@ func pause(ctx context.Context, length time.Duration) error {
 	}
 }
 
-// command is hubtui, attached to this hub whatever the environment names.
+// command is hubtui, attached to this hub whatever the environment names, and with its state in the scratch folder.
 func (d *demo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.hubtui, args...)
-	cmd.Env = append(os.Environ(), "HUB_URL="+d.hubURL(), "HUB_KEY=")
+	cmd.Env = append(os.Environ(), "HUB_URL="+d.hubURL(), "HUB_KEY=", "XDG_STATE_HOME="+d.path("console"))
 	cmd.Stdout, cmd.Stderr = d.Stdout, d.Stderr
 	// The console must get the chance to restore the terminal.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

@@ -22,6 +22,8 @@ var sample embed.FS
 const (
 	configFile  = "hubd.yaml"
 	connectFile = "connect.txt"
+	// longestParent leaves room for the admin socket within the 103 bytes that every system allows its path.
+	longestParent = 64
 )
 
 // scratch is the demo's folder, with the addresses and keys in its config.
@@ -34,7 +36,11 @@ type scratch struct {
 }
 
 func newScratch() (*scratch, error) {
-	dir, err := os.MkdirTemp("", "hubd-demo-")
+	parent := os.TempDir()
+	if len(parent) > longestParent {
+		parent = "/tmp"
+	}
+	dir, err := os.MkdirTemp(parent, "hubd-demo-")
 	if err != nil {
 		return nil, fmt.Errorf("make a scratch folder: %w; set TMPDIR to a folder that you can write in", err)
 	}
