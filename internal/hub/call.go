@@ -11,6 +11,7 @@ import (
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/policy"
 	"hubd/internal/hub/rawjson"
+	"hubd/internal/hub/results"
 	"hubd/internal/hub/source"
 )
 
@@ -198,8 +199,8 @@ func (c *call) failure(ctx context.Context, offer *catalog.Offer, err error) Rep
 	default:
 		text = c.hub.explainFault(offer, err)
 	}
-	text = c.hub.Masker.Text(text)
-	c.event.Outcome, c.event.Reason = outcome, c.hub.label(text, maxReason)
+	text = c.hub.label(text, maxOwnOutput)
+	c.event.Outcome, c.event.Reason = outcome, results.Start(text, maxReason)
 	if c.Method != source.CallTool {
 		return Reply{Error: &source.RPCError{Code: code, Message: text}}
 	}

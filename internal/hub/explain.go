@@ -89,7 +89,7 @@ func (h *Hub) Explain(ctx context.Context, question api.Question) (*api.Explanat
 	}
 	verdict, why := g.decide(tool, out.Arguments(), "")
 	if !tool.Write {
-		return e.end(verdict, stepRules, h.Masker.Text(why)), nil
+		return e.end(verdict, stepRules, h.label(why, maxReason)), nil
 	}
 	judged, err := h.judge(ctx, g, tool, out)
 	switch {
@@ -101,7 +101,7 @@ func (h *Hub) Explain(ctx context.Context, question api.Question) (*api.Explanat
 		e.step(stepTarget, "%s", h.Masker.Text(judged.target.Preview.Summary))
 	}
 	e.step(stepFreeze, "none applies")
-	return e.end(judged.verdict, stepRules, h.Masker.Text(judged.why)), nil
+	return e.end(judged.verdict, stepRules, h.label(judged.why, maxReason)), nil
 }
 
 func (g *grant) whyAbsent(name string) string {

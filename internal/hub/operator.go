@@ -222,5 +222,8 @@ func (h *Hub) Accept(ctx context.Context, operator string, pin api.Pin) ([]api.P
 // Result returns a cut result's whole text, masked.
 func (h *Hub) Result(ctx context.Context, id string) (string, error) {
 	text, _, err := h.shelf.Get(ctx, "", id)
+	if errors.As(err, new(*source.Refusal)) {
+		return "", notFound("there is no result %.40q: a cut result is kept for a day, and only each client's newest 64 MiB of them", id)
+	}
 	return h.Masker.Text(text), err
 }

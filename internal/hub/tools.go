@@ -107,7 +107,7 @@ func (c *call) answerOwn(ctx context.Context, tool *catalog.Tool, out *source.Ca
 		reply.Result, err = c.page(ctx, tool, args.Page)
 	}
 	if errors.Is(err, jobs.ErrNoJob) {
-		err = source.Refuse("This client has no job %.40q. hub_jobs lists its jobs.", args.Job.JobID)
+		err = source.Refuse("This client has no job with that job_id. hub_jobs lists its jobs.")
 	}
 	if err != nil {
 		return c.failure(ctx, tool.Offer, internal{err})

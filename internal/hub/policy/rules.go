@@ -162,7 +162,7 @@ func (a *Applicable) Decide(arguments jsontext.Value) (verdict Verdict, why stri
 				err = errors.New("it gave neither true nor false")
 			}
 			if err != nil {
-				return Deny, fmt.Sprintf("%v, which failed: %.200v", rule, err)
+				return Deny, fmt.Sprintf("%v, which failed: %v", rule, err)
 			}
 			if value == types.True {
 				return Verdict(rule.Then), rule.String()

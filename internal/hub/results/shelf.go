@@ -67,7 +67,7 @@ func (s *Shelf) Get(ctx context.Context, caller, id string) (text string, masked
 	}
 	data, err := s.journal.DB().Keys.Unseal(id, sealed)
 	if err != nil || caller != "" && caller != owner {
-		return "", false, source.Refuse("There is no result %.40q. A cut result is kept for a day, and only each client's newest 64 MiB of them. If the call was a read, make it again.", id)
+		return "", false, source.Refuse("There is no result with that id. A cut result is kept for a day, and only each client's newest 64 MiB of them. If the call was a read, make it again.")
 	}
 	return string(data), !strings.HasPrefix(id, unmaskedKind+"-"), nil
 }
