@@ -162,15 +162,17 @@ func (c *call) read(ctx context.Context, offer *catalog.Offer, tool *catalog.Too
 	sent := time.Now()
 	result, err := offer.Source.Call(ctx, out)
 	c.addSpans(api.SpanUpstream, sent, err != nil)
-	reply, answered := c.hub.maskAnswer(offer.Masked(), result, err)
+	reply, answered := answerOf(result, err)
 	if !answered {
 		return c.failure(ctx, offer, err)
 	}
-	if !offer.Masked() {
+	if offer.Masked() {
+		reply = c.hub.maskReply(reply)
+	} else {
 		c.masked = new(c.hub.maskReply(reply))
 	}
-	if tool != nil && reply.Result != nil {
-		if reply.Result, c.event.ResultID, err = c.hub.cut(c.grant, tool, reply.Result, offer.Masked()); err != nil {
+	if tool != nil {
+		if reply, c.event.ResultID, err = c.hub.cut(c.grant, tool, reply, offer.Masked()); err != nil {
 			return c.failure(ctx, offer, err)
 		}
 	}

@@ -108,7 +108,7 @@ func (h executor) Execute(ctx context.Context, job *jobs.Job, run *jobs.Run) job
 		run.Status("")
 		result, err = p.tool.Offer.Source.Call(ctx, p.out)
 	}
-	if reply, answered := h.maskAnswer(false, result, err); answered {
+	if reply, answered := answerOf(result, err); answered {
 		outcome := h.outcomeOf(job, p, reply)
 		if job.Replaces != "" && run.Plan() != "" && outcome.State == api.Succeeded {
 			outcome.Reason = h.askAgain(ctx, job, run.Plan())
@@ -134,7 +134,7 @@ func (h *Hub) outcomeOf(job *jobs.Job, p permitted, reply Reply) jobs.Outcome {
 		outcome.State = api.Failed
 	}
 	var kept sealed
-	if reply.Result.Text("resultType") == "input_required" {
+	if reply.asksForInput() {
 		kept = *p.sealed
 		kept.RequestState = reply.Result.Get(requestState)
 		reply.Result = reply.Result.With(requestState, rawjson.Quote(statePrefix+job.ID))
@@ -142,8 +142,8 @@ func (h *Hub) outcomeOf(job *jobs.Job, p permitted, reply Reply) jobs.Outcome {
 	}
 	encodeCut := func(reply Reply, masked bool) []byte {
 		// The result of a write matters more than its size, so one that cannot be shelved stays whole.
-		if cut, _, err := h.cut(p.grant, p.tool, reply.Result, masked); err == nil {
-			reply.Result = cut
+		if cut, _, err := h.cut(p.grant, p.tool, reply, masked); err == nil {
+			reply = cut
 		}
 		return encodeReply(reply)
 	}

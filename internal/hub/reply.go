@@ -12,6 +12,7 @@ import (
 	"hubd/internal/hub/config"
 	"hubd/internal/hub/jobs"
 	"hubd/internal/hub/journal"
+	"hubd/internal/hub/mask"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/results"
 	"hubd/internal/hub/source"
@@ -45,16 +46,26 @@ func (h *Hub) maskAll(texts []string) []string {
 func (h *Hub) maskMembers(object rawjson.Object, spare string) rawjson.Object {
 	masked := slices.Clone(object)
 	for i, member := range masked {
-		if member.Name != spare {
+		switch {
+		case member.Name == spare && spare != "":
+		case mask.SecretName(member.Name): // the masker must see the name
+			named, _ := rawjson.Parse(h.Masker.JSON(rawjson.Object{member}.JSON()))
+			masked[i] = named[0]
+		default:
 			masked[i].Value = h.Masker.JSON(member.Value)
 		}
 	}
 	return masked
 }
 
+func (r Reply) asksForInput() bool { return r.Result.Text("resultType") == "input_required" }
+
 func (h *Hub) maskReply(reply Reply) Reply {
-	if reply.Error == nil {
+	if reply.asksForInput() {
 		return Reply{Result: h.maskMembers(reply.Result, requestState)}
+	}
+	if reply.Error == nil {
+		return Reply{Result: h.maskMembers(reply.Result, "")}
 	}
 	masked := &source.RPCError{Code: reply.Error.Code, Message: h.Masker.Text(reply.Error.Message)}
 	if reply.Error.Data != nil {
@@ -63,17 +74,13 @@ func (h *Hub) maskReply(reply Reply) Reply {
 	return Reply{Error: masked}
 }
 
-// maskAnswer makes a Reply of what a source's Call returned, if that is a definite answer.
-func (h *Hub) maskAnswer(masked bool, result rawjson.Object, err error) (reply Reply, answered bool) {
+// answerOf makes a Reply, not yet masked, of what a source's Call returned, if that is a definite answer.
+func answerOf(result rawjson.Object, err error) (reply Reply, answered bool) {
 	if err == nil {
-		reply.Result = append(rawjson.Object{}, result...)
-	} else if !errors.As(err, &reply.Error) {
-		return Reply{}, false
+		return Reply{Result: append(rawjson.Object{}, result...)}, true
 	}
-	if masked {
-		reply = h.maskReply(reply)
-	}
-	return reply, true
+	rpcError, answered := errors.AsType[*source.RPCError](err)
+	return Reply{Error: rpcError}, answered
 }
 
 func (h *Hub) maskNotifications(offer *catalog.Offer, notify func(string, rawjson.Object)) func(string, rawjson.Object) {
@@ -94,14 +101,19 @@ func (g *grant) maxResult(offer *catalog.Offer) int {
 	return int(limit)
 }
 
-// cut shortens a result that is too long for the client, and returns the id under which all of it is kept.
-func (h *Hub) cut(g *grant, tool *catalog.Tool, result rawjson.Object, masked bool) (cut rawjson.Object, id string, err error) {
-	cut, err = results.Cut(result, g.maxResult(tool.Offer), tool.Definition.Get("outputSchema"), func(whole string) (string, error) {
+// cut shortens a tool's reply that is too long for the client, and returns the id under which all of it is kept.
+func (h *Hub) cut(g *grant, tool *catalog.Tool, reply Reply, masked bool) (cut Reply, id string, err error) {
+	keep := func(whole string) (string, error) {
 		id, err = h.shelf.Keep(g.stored(), whole, masked)
 		return id, err
-	})
+	}
+	if limit := g.maxResult(tool.Offer); reply.Error != nil {
+		cut.Error, err = results.CutError(reply.Error, limit, keep)
+	} else {
+		cut.Result, err = results.Cut(reply.Result, limit, tool.Definition.Get("outputSchema"), keep)
+	}
 	if err != nil {
-		return nil, "", internal{err}
+		return Reply{}, "", internal{err}
 	}
 	return cut, id, nil
 }

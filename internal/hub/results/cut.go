@@ -94,8 +94,7 @@ func Cut(result rawjson.Object, limit int, outputSchema jsontext.Value, keep fun
 	if end := strings.LastIndexByte(shown, '\n'); len(shown) < len(text) && end > limit/2 {
 		shown = shown[:end+1]
 	}
-	note := fmt.Sprintf("[hubd cut this result: it shows %d of %d bytes. For the rest call hub_page with result_id %q and offset %d, or with grep to search it.",
-		len(shown), len(whole), id, len(shown))
+	note := cutNote(id, len(shown), len(whole))
 	result = result.With("content", keepFirst(content, len(shown)))
 	if len(structured) > limit {
 		var fate string
@@ -103,6 +102,30 @@ func Cut(result rawjson.Object, limit int, outputSchema jsontext.Value, keep fun
 		note += fmt.Sprintf(" The whole structuredContent starts at offset %d there; %s", len(text)+1, fate)
 	}
 	return WithNote(result, note+"]"), nil
+}
+
+// CutError is Cut for a JSON-RPC error. Data beyond the limit is left out, and follows the message in what is kept.
+func CutError(failure *source.RPCError, limit int, keep func(whole string) (id string, err error)) (*source.RPCError, error) {
+	if len(failure.Message) <= limit && len(failure.Data) <= limit {
+		return failure, nil
+	}
+	cut, whole := *failure, failure.Message
+	if len(cut.Data) > limit {
+		cut.Data, whole = nil, whole+"\n"+string(cut.Data)
+	}
+	id, err := keep(whole)
+	if err != nil {
+		return nil, err
+	}
+	shown := Start(cut.Message, limit)
+	cut.Message = shown + "\n" + cutNote(id, len(shown), len(whole)) + "]"
+	return &cut, nil
+}
+
+// cutNote lacks its closing bracket.
+func cutNote(id string, shown, whole int) string {
+	return fmt.Sprintf("[hubd cut this result: it shows %d of %d bytes. For the rest call hub_page with result_id %q and offset %d, or with grep to search it.",
+		shown, whole, id, shown)
 }
 
 func keepFirst(content []item, room int) jsontext.Value {
