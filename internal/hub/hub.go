@@ -77,7 +77,7 @@ type Hub struct {
 func New(ctx context.Context, opts Options) (*Hub, error) {
 	h := &Hub{
 		Options: opts, started: time.Now(), plans: plans.New(opts.Journal), shelf: results.NewShelf(opts.Journal),
-		pins: pins.New(opts.Journal, opts.Masker), offers: map[string]maskedCatalog{}, own: ownTools(),
+		pins: pins.New(opts.Journal, opts.Masker), offers: map[string]maskedCatalog{}, own: ownTools(opts.Masker),
 		refresh: make(chan struct{}, 1), draining: make(chan struct{}), drained: make(chan struct{}),
 	}
 	h.jobs = jobs.New(opts.Journal, opts.Leases, executor{h}, opts.Log)

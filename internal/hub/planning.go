@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -11,6 +12,7 @@ import (
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/config"
 	"hubd/internal/hub/jobs"
+	"hubd/internal/hub/mask"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/results"
 	"hubd/internal/hub/source"
@@ -152,7 +154,9 @@ func (h *Hub) askAgain(ctx context.Context, check *jobs.Job, plan string) string
 	old, err := h.jobs.Get(ctx, check.Replaces)
 	var s submission
 	if err == nil {
-		s, err = h.opsCall(callerOf(check), applyTool, applyArgs{Plan: plan, Reason: old.AgentReason})
+		// The stored reason is masked, and a write that holds the marker is refused.
+		reason := strings.ReplaceAll(old.AgentReason, strings.TrimSuffix(mask.Marker, "]"), "[hidden")
+		s, err = h.opsCall(callerOf(check), applyTool, applyArgs{Plan: plan, Reason: reason})
 	}
 	var request *api.Job
 	if err == nil {

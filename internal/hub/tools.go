@@ -13,6 +13,7 @@ import (
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/catalog"
 	"hubd/internal/hub/jobs"
+	"hubd/internal/hub/mask"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/results"
 	"hubd/internal/hub/source"
@@ -40,7 +41,7 @@ type askArgs struct {
 }
 
 // ownTools defines and validates the hub's own tools. All but ask are about the caller's connection, and answerOwn serves them.
-func ownTools() source.Source {
+func ownTools(masker *mask.Masker) source.Source {
 	return source.NewToolset(
 		source.NewTool(source.Spec[jobArgs]{
 			Name: catalog.WaitTool,
@@ -62,7 +63,10 @@ func ownTools() source.Source {
 				"A cut result is kept for a day.",
 		}),
 		source.NewTool(source.Spec[askArgs]{
-			Name: catalog.AskTool, Harmless: true, Resolve: resolveQuestion,
+			Name: catalog.AskTool, Harmless: true,
+			Resolve: func(_ context.Context, _ *source.Call, args askArgs) (source.Target, error) {
+				return args.target(masker)
+			},
 			Description: "Ask the human operator a question, and get their answer. If they take a while you get a ticket: call hub_wait with it. " +
 				"An answer approves nothing. Ask only what you cannot find out yourself.",
 			Run: func(_ context.Context, call *source.Call, _ askArgs) (rawjson.Object, error) {
@@ -74,13 +78,20 @@ func ownTools() source.Source {
 	)
 }
 
-func resolveQuestion(_ context.Context, _ *source.Call, args askArgs) (source.Target, error) {
+func (args askArgs) target(masker *mask.Masker) (source.Target, error) {
 	unfit := func(option string) bool { return strings.TrimSpace(option) == "" || len(option) > maxLabel }
 	switch {
 	case strings.TrimSpace(args.Question) == "" || len(args.Question) > maxQuestionLen:
 		return source.Target{}, source.Refuse("The question must have between 1 and %d bytes.", maxQuestionLen)
 	case len(args.Options) > maxOptions || slices.ContainsFunc(args.Options, unfit):
 		return source.Target{}, source.Refuse("Give at most %d options, each of 1 to %d bytes.", maxOptions, maxLabel)
+	}
+	shown := map[string]bool{}
+	for _, option := range args.Options {
+		shown[masker.Text(option)] = true
+	}
+	if len(shown) < len(args.Options) {
+		return source.Target{}, source.Refuse("Two options look the same to the operator, who sees secrets masked. Reword them.")
 	}
 	return source.Target{Preview: api.Preview{Summary: "a question", Question: args.Question, Options: args.Options}}, nil
 }
