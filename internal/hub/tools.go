@@ -206,7 +206,7 @@ func (c *call) page(ctx context.Context, tool *catalog.Tool, args pageArgs) (raw
 	if err != nil {
 		return nil, err
 	}
-	page, note, err := results.Page(text, args.Offset, min(maxOwnOutput, c.grant.maxResult(tool.Offer)), args.Grep)
+	page, note, err := results.Page(ctx, text, args.Offset, min(maxOwnOutput, c.grant.maxResult(tool.Offer)), args.Grep)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package results
 import (
 	"context"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	// keepPerClient bounds each client's results, oldest out first; its newest one always stays.
 	keepPerClient = 64 << 20
 	maxMatchLine  = 2000
+	maxGrep       = 1000
+	grepWithin    = 20 * time.Second
 	// unmaskedKind starts the id of a text that may hold secrets.
 	unmaskedKind = "ru"
 )
@@ -73,7 +76,7 @@ func (s *Shelf) Get(ctx context.Context, caller, id string) (text string, masked
 }
 
 // Page returns up to limit bytes of text from offset on, or of its lines that match grep, and a note on how to go on.
-func Page(text string, offset, limit int, grep string) (page, note string, err error) {
+func Page(ctx context.Context, text string, offset, limit int, grep string) (page, note string, err error) {
 	if offset < 0 || offset > len(text) {
 		return "", "", source.Refuse("The offset must be between 0 and %d, the result's length in bytes.", len(text))
 	}
@@ -83,12 +86,19 @@ func Page(text string, offset, limit int, grep string) (page, note string, err e
 	page = Start(text[offset:], max(limit, utf8.UTFMax))
 	next := offset + len(page)
 	note = fmt.Sprintf("[Bytes %d to %d of %d.", offset, next, len(text))
+	if len(grep) > maxGrep {
+		return "", "", source.Refuse("grep may have at most %d bytes.", maxGrep)
+	}
 	if grep != "" {
 		pattern, err := regexp.Compile("(?im)" + grep)
 		if err != nil {
 			return "", "", source.Refuse("grep is not a regular expression (RE2): %v. Put a backslash before special characters.", err)
 		}
-		page, next = matches(text, offset, limit, pattern)
+		ctx, cancel := context.WithTimeout(ctx, grepWithin)
+		defer cancel()
+		if page, next = matches(ctx, text, offset, limit, pattern); ctx.Err() != nil {
+			return "", "", source.Refuse("The search took longer than the limit of %v. Use a simpler grep, or a later offset.", grepWithin)
+		}
 		note = fmt.Sprintf("[The lines that match between bytes %d and %d of %d, each after its offset.", offset, next, len(text))
 	}
 	if next == len(text) {
@@ -97,13 +107,29 @@ func Page(text string, offset, limit int, grep string) (page, note string, err e
 	return page, note + fmt.Sprintf(" Call hub_page with offset %d for more.]", next), nil
 }
 
+// untilDone ends its text early, which is the only way to stop a regular expression.
+type untilDone struct {
+	*strings.Reader
+
+	done <-chan struct{}
+}
+
+func (u *untilDone) ReadRune() (r rune, size int, err error) {
+	select {
+	case <-u.done:
+		return 0, 0, io.EOF
+	default:
+		return u.Reader.ReadRune()
+	}
+}
+
 // matches shows a long line only around each match, since a whole result is often one line of JSON.
-func matches(text string, offset, limit int, pattern *regexp.Regexp) (page string, next int) {
+func matches(ctx context.Context, text string, offset, limit int, pattern *regexp.Regexp) (page string, next int) {
 	var found strings.Builder
 	width := min(maxMatchLine, max(limit/2, 2*utf8.UTFMax))
 	for next = offset; next < len(text); {
-		match := pattern.FindStringIndex(text[next:])
-		if match == nil {
+		match := pattern.FindReaderIndex(&untilDone{Reader: strings.NewReader(text[next:]), done: ctx.Done()})
+		if match == nil || ctx.Err() != nil {
 			return found.String(), len(text)
 		}
 		at := next + match[0]
