@@ -32,6 +32,7 @@ upstreams:
   a: {`+rawUpstream(t, legacy, returns(`{"content":[]}`))+`}
   b: {`+rawUpstream(t, modern, returns(`{"content":[]}`))+`, prefix: bee}
   full: {url: "http://`+address+`", read_tools: ["*"]}
+  bare: {`+rawUpstream(t, modern, returns(`{"content":[]}`))+`, prefix: ""}
   hidden: {`+rawUpstream(t, modern, returns(`{"content":[]}`))+`}
 routes:
   main:
@@ -39,7 +40,7 @@ routes:
     clients:
       agent: {key_hash: $key(agent)}
       narrow: {key_hash: $key(narrow), expose: {a: read, full: [test_simple_text]}}
-    expose: {a: all, b: all, full: all}
+    expose: {a: all, b: all, bare: all, full: all}
 `)
 	for _, revision := range []string{legacy, modern} {
 		for _, c := range []struct{ client, header, query, want string }{
@@ -47,6 +48,7 @@ routes:
 			{"agent", "", "b", "bee_act bee_look"},
 			{"agent", "a,b", "b,full", "bee_act bee_look"},
 			{"agent", "a", "b", ""},
+			{"agent", "a,a", "", "a_act a_look"},
 			{"agent", "hidden", "", ""},
 			{"narrow", "", "", "a_look full_test_simple_text"},
 			{"narrow", "a,b", "", "a_look"},

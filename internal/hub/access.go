@@ -22,6 +22,9 @@ import (
 
 const keyRemoved = "the client's key was removed from the hub's config"
 
+// maxNarrowedGrants bounds what is remembered of the combinations of toolsets, which clients choose.
+const maxNarrowedGrants = 256
+
 // client is what the hub counts for a client, across reloads.
 type client struct {
 	caller  Caller
@@ -85,12 +88,12 @@ func (h *Hub) grant(caller Caller, toolsets []string) *grant {
 	s := h.state.Load()
 	key := grantKey{caller: caller, narrowed: toolsets != nil}
 	if key.narrowed {
-		// Only known names count, so that a client cannot fill the cache.
 		toolsets = slices.DeleteFunc(slices.Clone(toolsets), func(name string) bool {
-			return !slices.ContainsFunc(s.catalog.Offers, func(o *catalog.Offer) bool { return o.Name == name || *o.Naming.Prefix == name })
+			return name == "" || !slices.ContainsFunc(s.catalog.Offers, func(o *catalog.Offer) bool { return o.Name == name || *o.Naming.Prefix == name })
 		})
 		slices.Sort(toolsets)
-		key.toolsets = strings.Join(slices.Compact(toolsets), ",")
+		toolsets = slices.Compact(toolsets)
+		key.toolsets = strings.Join(toolsets, ",")
 	}
 	if cached, ok := s.grants.Load(key); ok {
 		return as[*grant](cached)
@@ -104,6 +107,9 @@ func (h *Hub) grant(caller Caller, toolsets []string) *grant {
 		Route: caller.Route, Expose: g.access.Expose, Toolsets: toolsets,
 		MayAsk: func(tool *catalog.Tool) bool { return g.rulesFor(tool.Offer.Name, tool.Own).MayAsk() },
 	})
+	if key.narrowed && s.narrowed.Add(1) > maxNarrowedGrants {
+		return g
+	}
 	cached, _ := s.grants.LoadOrStore(key, g)
 	return as[*grant](cached)
 }

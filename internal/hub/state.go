@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/catalog"
@@ -34,6 +35,8 @@ type state struct {
 	// keys finds a client's name by route and key hash.
 	keys   map[[2]string]string
 	grants sync.Map
+	// narrowed counts the grants that were made for toolsets.
+	narrowed atomic.Int64
 }
 
 // maskedCatalog remembers a source's catalog with its secrets masked.
