@@ -38,11 +38,15 @@ func (h *Hub) Do(ctx context.Context, req *Request) Reply {
 	}
 	c := h.begin(req)
 	h.inFlight.add(c)
+	defer h.inFlight.remove(c)
 	reply := c.answer(ctx)
 	if c.grant != nil && h.state.Load() != c.grant.state && h.state.Load().access(req.Caller) == nil {
 		reply = c.refuseRPC(turnAway(http.StatusForbidden, keyRemoved))
+		if c.sent != nil {
+			c.sent(false) // a repeat with the client's new key must still join the job
+			c.sent = nil
+		}
 	}
-	h.inFlight.remove(c)
 	c.record(reply)
 	reply.Sent = c.sent
 	return reply

@@ -95,6 +95,10 @@ func (h *Hub) maskRefusal(err error) *source.Refusal {
 // Execute implements jobs.Executor.
 func (h executor) Execute(ctx context.Context, job *jobs.Job, run *jobs.Run) jobs.Outcome {
 	p, err := h.permit(job)
+	if err == nil && p.tool.Offer.Upstream != nil {
+		// A reload can have moved the upstream while the start was being stored.
+		err = p.tool.Offer.Source.Recheck(ctx, p.out)
+	}
 	var result rawjson.Object
 	if err != nil {
 		err = undone(err)
