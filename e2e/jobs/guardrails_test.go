@@ -144,6 +144,7 @@ func TestLoopIsFlaggedAndBudgetHoldsAcrossARestart(t *testing.T) {
 		agent.Call("up_echo", nil).OK(t)
 	}
 	agent.Call("up_echo", nil).Fails(t, "budget of 25 calls")
+	harness.Contains(t, h.Run("explain", "agent", "hub_page").Stdout, "budget of 25 calls")
 	agent.Call("hub_jobs", nil).OK(t)
 	h.Connect("main", "other").Call("up_echo", nil).OK(t)
 	h.Event("type:call tool:up_echo client:other")

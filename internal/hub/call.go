@@ -95,17 +95,25 @@ func (c *call) answer(ctx context.Context) Reply {
 	return c.submitAndWait(ctx, tool, out)
 }
 
-// admit applies a block, the budget and the loop flag. A client out of budget can still collect what it has started.
+// admit applies a block, the budget and the loop flag.
 func (c *call) admit(ctx context.Context, tool *catalog.Tool, out *source.Call) error {
 	if err := c.hub.freezes.Now().Check(c.Caller.Route, c.Caller.Name, false); err != nil {
 		return err
 	}
-	if tool != nil && !tool.Gated() && !tool.Is(catalog.PageTool) {
+	if tool != nil && !budgeted(tool) {
 		return nil
 	}
-	c.grant.limits.Notice(c.start, c.event.Tool, out.Arguments())
-	return c.grant.limits.Spend(ctx, c.grant.access.Budget, 1, 0)
+	if c.Method != source.Complete { // one comes with each key that a person types
+		c.grant.limits.Notice(c.start, c.event.Tool, out.Arguments())
+	}
+	if err := c.grant.limits.Spend(ctx, c.grant.access.Budget, 1); err != nil {
+		return internal{err}
+	}
+	return nil
 }
+
+// budgeted is false for the tools with which a client out of budget still collects what it has started.
+func budgeted(tool *catalog.Tool) bool { return tool.Gated() || tool.Is(catalog.PageTool) }
 
 // answerOther serves a prompt, a resource or a completion.
 func (c *call) answerOther(ctx context.Context) Reply {

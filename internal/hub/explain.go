@@ -81,15 +81,16 @@ func (h *Hub) Explain(ctx context.Context, question api.Question) (*api.Explanat
 	if err := h.freezes.Now().Check(g.Route, g.Name, false); err != nil {
 		return e.end(policy.Deny, stepFreeze, err.Error()), nil
 	}
+	if err := g.limits.Spend(ctx, g.access.Budget, 0); err != nil && budgeted(tool) {
+		return e.end(policy.Deny, "budget", h.label(err.Error(), maxReason)), nil
+	}
 	if !tool.Gated() {
 		return e.end(policy.Allow, stepRules, "the tool only serves the client's own jobs and results"), nil
 	}
-	if used := g.limits.Budget(ctx, g.access.Budget); used != nil && (used.MaxCalls > 0 && used.Calls >= used.MaxCalls || used.MaxBytes > 0 && used.Bytes >= used.MaxBytes) {
-		return e.end(policy.Deny, "budget", "the client's daily budget is used up"), nil
-	}
-	verdict, why := g.decide(tool, out.Arguments(), "")
 	if !tool.Write {
-		return e.end(verdict, stepRules, h.label(why, maxReason)), nil
+		if verdict, why := g.decide(tool, out.Arguments(), ""); verdict != policy.Ask {
+			return e.end(verdict, stepRules, h.label(why, maxReason)), nil
+		}
 	}
 	judged, err := h.judge(ctx, g, tool, out)
 	switch {

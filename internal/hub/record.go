@@ -2,7 +2,6 @@ package hub
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -90,8 +89,7 @@ func (c *call) record(reply Reply) {
 	}
 	if c.grant != nil {
 		c.grant.meter.Add(event.Time, event.Micros, event.Size, bad)
-		// Only a call is ever refused for the budget, and the next one is.
-		_ = c.grant.limits.Spend(context.Background(), c.grant.access.Budget, 0, event.Size)
+		c.grant.limits.Returned(c.grant.access.Budget, event.Size)
 	}
 	h.Journal.Record(event)
 }

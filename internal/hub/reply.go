@@ -137,7 +137,7 @@ func decodeReply(stored []byte) Reply {
 	return reply
 }
 
-// internal is a fault of the hub itself. Its cause is for the log only.
+// internal marks an error as the hub's own, not a source's. Unless it wraps a *source.Refusal, its text is for the log only.
 type internal struct{ error }
 
 func (i internal) Unwrap() error { return i.error }

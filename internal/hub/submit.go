@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -72,12 +71,18 @@ func (h *Hub) submit(ctx context.Context, s submission) (*jobs.Waiter, error) {
 		return nil, internal{err}
 	}
 	job.RepeatKey = repeatKey
-	waiter, err := h.jobs.Submit(job, s.grant.access.MaxPending)
-	var refusal *source.Refusal
-	if err != nil && !errors.As(err, &refusal) {
-		err = internal{err}
+	asks := job.State == api.Pending
+	if err := s.grant.limits.MayAsk(job.Created); err != nil && asks {
+		return nil, err
 	}
-	return waiter, err
+	waiter, err := h.jobs.Submit(job, s.grant.access.MaxPending)
+	if err != nil {
+		return nil, internal{err}
+	}
+	if asks && !waiter.Joined {
+		s.grant.limits.Asked(time.Now(), s.out.Params.Size())
+	}
+	return waiter, nil
 }
 
 // repeatKey leaves out what differs between a call and its retry: `reason`, key order, and _meta.

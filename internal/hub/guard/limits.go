@@ -18,11 +18,16 @@ import (
 )
 
 const (
+	secondsPerDay = 24 * 60 * 60
 	// A client is in a loop when it makes one call loopCalls times within a minute.
 	loopCalls = 20
 	// loopFlagFor is how long the flag stays after the last such minute, and so the least time between alerts.
 	loopFlagFor     = 10 * time.Minute
 	maxCallsTracked = 1024
+	// A client's requests for approval may hold askedPerDay bytes, each counted as leastAsked or more.
+	// They are kept for ever, and nobody need agree to one, so they could otherwise fill the disk.
+	askedPerDay = 128 << 20
+	leastAsked  = 4 << 10
 )
 
 // Limits is one client's use. It outlives config reloads, so each method takes the limits that hold now.
@@ -34,6 +39,8 @@ type Limits struct {
 	mu      sync.Mutex
 	rate    config.Rate
 	limiter *rate.Limiter
+
+	asked *rate.Limiter
 
 	minute      time.Time
 	repeats     map[uint64]int
@@ -48,7 +55,10 @@ type usage struct{ calls, bytes int64 }
 
 // NewLimits starts counting for a client.
 func NewLimits(j *journal.Journal, route, client string) *Limits {
-	return &Limits{journal: j, route: route, client: client, seed: maphash.MakeSeed(), repeats: map[uint64]int{}}
+	return &Limits{
+		journal: j, route: route, client: client, seed: maphash.MakeSeed(), repeats: map[uint64]int{},
+		asked: rate.NewLimiter(askedPerDay/rate.Limit(secondsPerDay), askedPerDay),
+	}
 }
 
 // Allow takes one request from the client's rate, or says when to try again.
@@ -66,6 +76,20 @@ func (l *Limits) Allow(limit config.Rate) (wait time.Duration, err error) {
 	}
 	seconds := max(1, math.Ceil((1-l.limiter.Tokens())/float64(l.limiter.Limit())))
 	return time.Duration(seconds) * time.Second, fmt.Errorf("this client's rate_limit of %d requests in %v is used up: try again in %.0f s", limit.Calls, limit.Per, seconds)
+}
+
+// MayAsk returns a *source.Refusal while the client's requests for approval have used up their room.
+func (l *Limits) MayAsk(now time.Time) error {
+	if missing := -l.asked.TokensAt(now); missing > 0 {
+		return source.Refuse("This client's requests for approval have reached the limit of %d MiB a day. Nothing was done. Try again in %.0f s.",
+			askedPerDay>>20, math.Ceil(missing/float64(l.asked.Limit())))
+	}
+	return nil
+}
+
+// Asked counts a request for approval that was stored.
+func (l *Limits) Asked(now time.Time, size int) {
+	l.asked.ReserveN(now, min(max(size, leastAsked), askedPerDay))
 }
 
 // Notice flags a client that keeps making one call. It refuses nothing.
@@ -106,9 +130,11 @@ func (u usage) reaches(budget config.Budget) string {
 	return ""
 }
 
+func today() int64 { return time.Now().Unix() / secondsPerDay }
+
 // todayLocked starts a day from what is stored for it.
 func (l *Limits) todayLocked(ctx context.Context) error {
-	day := time.Now().Unix() / (24 * 60 * 60)
+	day := today()
 	if day == l.day {
 		return nil
 	}
@@ -133,26 +159,40 @@ func (l *Limits) Budget(ctx context.Context, budget config.Budget) *api.Budget {
 	return &api.Budget{Calls: l.used.calls, MaxCalls: budget.Calls, Bytes: l.used.bytes, MaxBytes: int64(budget.Bytes)}
 }
 
-// Spend adds to today's use. Calls are spent before they run, and get a *source.Refusal once the budget is reached.
-func (l *Limits) Spend(ctx context.Context, budget config.Budget, calls, bytes int) error {
+// Spend takes calls from today's budget before they run, or returns a *source.Refusal once that is reached.
+// With no calls it only asks.
+func (l *Limits) Spend(ctx context.Context, budget config.Budget, calls int64) error {
 	if budget == (config.Budget{}) {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.todayLocked(ctx); err != nil {
-		return err
+		return fmt.Errorf("read the client's budget: %w", err)
 	}
-	if reached := l.used.reaches(budget); reached != "" && calls > 0 {
+	if reached := l.used.reaches(budget); reached != "" {
 		return source.Refuse("This client's daily budget of %s is used up. Nothing was done. It starts again at midnight UTC.", reached)
 	}
-	l.used = usage{l.used.calls + int64(calls), l.used.bytes + int64(bytes)}
-	l.unsaved = usage{l.unsaved.calls + int64(calls), l.unsaved.bytes + int64(bytes)}
+	l.addLocked(budget, usage{calls: calls})
+	return nil
+}
+
+// Returned counts a reply's bytes, from the day's first Spend on. It never waits for the store.
+func (l *Limits) Returned(budget config.Budget, bytes int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if budget != (config.Budget{}) && l.day == today() {
+		l.addLocked(budget, usage{bytes: int64(bytes)})
+	}
+}
+
+func (l *Limits) addLocked(budget config.Budget, more usage) {
+	l.used = usage{l.used.calls + more.calls, l.used.bytes + more.bytes}
+	l.unsaved = usage{l.unsaved.calls + more.calls, l.unsaved.bytes + more.bytes}
 	if !l.saving {
 		l.saving = true
 		l.journal.Later(func(tx *journal.Tx) { l.save(tx, budget) })
 	}
-	return nil
 }
 
 // save adds this replica's use to the stored sum and learns the others'. Whoever's share crosses the budget reports it.
