@@ -111,6 +111,13 @@ func (h *Hub) Run(ctx context.Context) {
 	close(h.drained)
 	stop()
 	helpers.Wait()
+}
+
+// Settle waits, until ctx ends, for the calls in flight to hand their events to the journal. No request may come after it.
+func (h *Hub) Settle(ctx context.Context) {
+	for !h.inFlight.empty() && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
 	h.refusals.flush(h.Journal)
 }
 

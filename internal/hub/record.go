@@ -143,6 +143,12 @@ func (f *inFlight) remove(c *call) {
 	delete(f.calls, c)
 }
 
+func (f *inFlight) empty() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.calls) == 0
+}
+
 func (f *inFlight) oldest() []api.Event {
 	f.mu.Lock()
 	defer f.mu.Unlock()

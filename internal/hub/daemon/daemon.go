@@ -24,8 +24,12 @@ import (
 	"hubd/internal/hub/telemetry"
 )
 
-// lastRequestsWithin is how long open requests may take once the jobs are done.
-const lastRequestsWithin = 5 * time.Second
+const (
+	// lastRequestsWithin is how long open requests may take from the signal on. It runs alongside the jobs' grace.
+	lastRequestsWithin = 5 * time.Second
+	// lastWordsWithin is left in any case for replies to be sent, and then for their events.
+	lastWordsWithin = time.Second
+)
 
 // Options say how to run a hub.
 type Options struct {
@@ -126,8 +130,10 @@ func (d *daemon) serve(ctx context.Context, rules *policy.Rules, seen fileStamp)
 	working.Go(func() { d.hub.Run(ctx) })
 	d.watch(ctx, seen)
 	d.log.Info("stopping")
+	stopping := time.Now()
 	working.Wait()
-	within(ctx, lastRequestsWithin, d.sites.close)
+	within(ctx, max(lastRequestsWithin-time.Since(stopping), lastWordsWithin), d.sites.close)
+	within(ctx, lastWordsWithin, d.hub.Settle)
 	d.notifying.stop()
 	// If this fails, closing the journal reports it.
 	_ = d.journal.Commit(func(tx *journal.Tx) error {
