@@ -55,9 +55,10 @@ func clearStale(path string) error {
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return os.Remove(path)
 	}
-	if err == nil {
-		_ = conn.Close()
+	if err != nil {
+		return fmt.Errorf("the socket %s is in the way (%w): remove it if no hubd uses it, or set admin.socket to another path", path, err)
 	}
+	_ = conn.Close()
 	return fmt.Errorf("another hubd is using the socket %s: stop it, or set admin.socket to another path", path)
 }
 

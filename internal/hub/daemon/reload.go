@@ -47,9 +47,8 @@ func (d *daemon) watch(ctx context.Context, configStamp fileStamp) {
 				continue
 			}
 		}
-		configStamp = stamp(d.opts.ConfigPath)
+		loaded = stamp(d.opts.ConfigPath) + stamp(d.sites.files...)
 		d.reload(ctx)
-		loaded = configStamp + stamp(d.sites.files...)
 	}
 }
 

@@ -24,7 +24,7 @@ type sites struct {
 	// listeners are by site.key, and gateways by route.
 	listeners map[string]*listener.Listener
 	gateways  map[string]*gateway.Gateway
-	// files are the certificates in use.
+	// files are the certificates that the newest config names, even if it was refused for one of them.
 	files   []string
 	closing sync.WaitGroup
 }
@@ -76,6 +76,7 @@ func (s *sites) wanted(cfg *config.Config) siteChange {
 // prepare binds the new addresses and reads the certificates, and serves nothing yet.
 func (s *sites) prepare(ctx context.Context, cfg *config.Config) (siteChange, error) {
 	change := s.wanted(cfg)
+	s.files = change.certificates()
 	for _, site := range change.sites {
 		var err error
 		switch site.TLS, err = listener.LoadTLS(site.tls); {
@@ -93,6 +94,16 @@ func (s *sites) prepare(ctx context.Context, cfg *config.Config) (siteChange, er
 	return change, nil
 }
 
+func (c siteChange) certificates() (files []string) {
+	for _, site := range c.sites {
+		if site.tls != nil {
+			files = append(files, site.tls.CertFile, site.tls.KeyFile)
+		}
+	}
+	slices.Sort(files)
+	return files
+}
+
 func (c siteChange) abandon() {
 	for _, site := range c.sites {
 		if site.socket != nil {
@@ -108,11 +119,8 @@ func (s *sites) commit(ctx context.Context, change siteChange) {
 		}
 	}
 	before := s.listeners
-	s.listeners, s.gateways, s.files = map[string]*listener.Listener{}, change.gateways, nil
+	s.listeners, s.gateways = map[string]*listener.Listener{}, change.gateways
 	for _, site := range change.sites {
-		if site.tls != nil {
-			s.files = append(s.files, site.tls.CertFile, site.tls.KeyFile)
-		}
 		if kept := before[site.key()]; kept != nil {
 			kept.Replace(site.Site)
 			s.listeners[site.key()] = kept
@@ -121,7 +129,6 @@ func (s *sites) commit(ctx context.Context, change siteChange) {
 		s.listeners[site.key()] = listener.Serve(site.socket, site.Site, s.hub.Ready, s.log)
 		s.log.Info("listening", "for", site.name, "address", site.socket.Addr().String())
 	}
-	slices.Sort(s.files)
 	for key, old := range before {
 		if s.listeners[key] == nil {
 			s.closing.Go(func() { old.Shutdown(ctx) })

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -76,7 +77,7 @@ func Serve(socket net.Listener, site Site, ready func() bool, log *slog.Logger) 
 	l.site.Store(&site)
 	l.server = http.Server{
 		Handler: l, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorLog: stdlog.New(serverLog{log}, "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
@@ -87,6 +88,17 @@ func Serve(socket net.Listener, site Site, ready func() bool, log *slog.Logger) 
 		}
 	}()
 	return l
+}
+
+// serverLog takes net/http's reports, such as a handler's panic or a lack of file descriptors.
+type serverLog struct{ log *slog.Logger }
+
+func (s serverLog) Write(line []byte) (int, error) {
+	// Anybody on the network can cause a failed handshake.
+	if text := strings.TrimSpace(string(line)); !strings.HasPrefix(text, "http: TLS handshake error") {
+		s.log.Error("the HTTP server reports a fault", "error", text)
+	}
+	return len(line), nil
 }
 
 // Replace changes what the listener serves, from the next request on.
