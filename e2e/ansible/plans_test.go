@@ -92,7 +92,9 @@ func TestAnExpiredPlanIsRefusedAndPlannedAgain(t *testing.T) {
 func TestDriftIsRefusedAndPlannedAgain(t *testing.T) {
 	t.Parallel()
 	l := start(t, ansibletest.System(t))
-	job := l.ask(l.check("site.yml"))
+	// The reason is stored masked, and the second request takes it over.
+	id, _ := l.hasty.Call("ops_ansible_apply", args{"plan_id": l.check("site.yml"), "reason": "it needs password=" + "h7Gk2pQ9xw"}).Job()
+	job := l.Await(id, api.Pending)
 	l.repo.Put("app.env", "CACHE_GB=35\n")
 	l.Approve(job)
 	l.outcome(job.ID).Fails(t, "no longer match what was reviewed", "-CACHE_GB=35")
