@@ -173,7 +173,9 @@ func (l *Limits) Spend(ctx context.Context, budget config.Budget, calls int64) e
 	if reached := l.used.reaches(budget); reached != "" {
 		return source.Refuse("This client's daily budget of %s is used up. Nothing was done. It starts again at midnight UTC.", reached)
 	}
-	l.addLocked(budget, usage{calls: calls})
+	if calls > 0 {
+		l.addLocked(budget, usage{calls: calls})
+	}
 	return nil
 }
 
