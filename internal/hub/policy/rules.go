@@ -88,18 +88,24 @@ func (r *rule) compile(env *cel.Env) (err error) {
 }
 
 func (r *rule) noteKeys(expr ast.Expr) {
-	if expr.Kind() == ast.SelectKind {
+	switch expr.Kind() {
+	case ast.SelectKind:
 		r.keys = append(r.keys, expr.AsSelect().FieldName())
-	}
-	if expr.Kind() != ast.CallKind {
-		return
-	}
-	if call := expr.AsCall(); slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect, operators.In}, call.FunctionName()) {
-		for _, operand := range call.Args() {
-			if key, ok := operand.AsLiteral().(types.String); ok {
-				r.keys = append(r.keys, string(key))
+	case ast.ComprehensionKind: // a loop over an object compares its keys
+		ast.PreOrderVisit(expr, ast.NewExprVisitor(r.noteLiteral))
+	case ast.CallKind:
+		if call := expr.AsCall(); slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect, operators.In}, call.FunctionName()) {
+			for _, operand := range call.Args() {
+				r.noteLiteral(operand)
 			}
 		}
+	default:
+	}
+}
+
+func (r *rule) noteLiteral(expr ast.Expr) {
+	if key, ok := expr.AsLiteral().(types.String); ok {
+		r.keys = append(r.keys, string(key))
 	}
 }
 
