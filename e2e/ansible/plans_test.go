@@ -112,6 +112,7 @@ func TestAnOperatorChecksDiscardsAndApplies(t *testing.T) {
 	t.Parallel()
 	l := start(t, ansibletest.System(t))
 	l.Run("check", "unlisted.yaml").Fails(t, "not on the allow-list")
+	l.Run("check", "site.yml", "--limit", "").Fails(t, "--limit is empty")
 	typo := l.Run("check", "site.yml", "--limit", "typo")
 	typo.Fails(t, "failed")
 	harness.Contains(t, typo.Stdout, `the inventory does not resolve "typo"`)

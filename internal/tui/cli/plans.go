@@ -35,10 +35,14 @@ func (a *app) plans() *cobra.Command {
 func (a *app) check() *cobra.Command {
 	var request api.CheckRequest
 	var detach bool
-	command := a.command("check PLAYBOOK", `Run a playbook in check mode, and show the plan.
+	var command *cobra.Command
+	command = a.command("check PLAYBOOK", `Run a playbook in check mode, and show the plan.
 With --json it prints the check's job, whose "plan" is the plan's id.`,
 		"hubtui check playbooks/setup-media.yml --limit media-1",
 		func(ctx context.Context, args []string) error {
+			if command.Flags().Changed("limit") && request.Limit == "" {
+				return errors.New("--limit is empty: name hosts or groups, or leave it out for all hosts")
+			}
 			request.Playbook = args[0]
 			job, err := a.hub.Check(ctx, request)
 			if err != nil || detach {
