@@ -1,8 +1,11 @@
 package compose
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,10 +44,13 @@ func (m *model) changes(c docker.Details, imageEnv []docker.Variable) []change {
 	}
 	var ports []string
 	for _, port := range now.Ports {
-		ports = append(ports, port.HostIP+":"+port.Published)
+		ports = append(ports, fmt.Sprintf("%s:%s:%d/%s", port.HostIP, port.Published, port.Target, cmp.Or(port.Protocol, "tcp")))
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(ports)), slices.Sorted(slices.Values(c.Ports))) {
 		changes = append(changes, change{what: "the published ports", uses: references(written["ports"])})
+	}
+	for _, target := range now.dropped(c.Mounts) {
+		changes = append(changes, change{what: "the mount at " + target + " (it is removed)"})
 	}
 	return append(changes, variableChanges(now, written, c.Env, imageEnv)...)
 }
@@ -60,6 +66,28 @@ func (m *model) mountChanges(c docker.Details) (changes []change) {
 		}
 	}
 	return changes
+}
+
+// unnamed is the origin of a tmpfs, or of an anonymous volume such as an image asks for.
+var unnamed = regexp.MustCompile(`^([0-9a-f]{64})?$`)
+
+// dropped returns where a container has a folder or a named volume that its service no longer mounts.
+func (s service) dropped(mounts map[string]string) []string {
+	if len(s.VolumesFrom) > 0 { // any of them may be another container's
+		return nil
+	}
+	left := maps.Clone(mounts)
+	maps.DeleteFunc(left, func(_, origin string) bool { return unnamed.MatchString(origin) })
+	for folder, kept := range map[string][]mount{"/": slices.Concat(s.Volumes, s.Configs), "/run/secrets": s.Secrets} {
+		for _, mount := range kept {
+			target := cmp.Or(mount.Target, mount.Source)
+			if !path.IsAbs(target) {
+				target = path.Join(folder, target)
+			}
+			delete(left, path.Clean(target))
+		}
+	}
+	return slices.Sorted(maps.Keys(left))
 }
 
 func variableChanges(now service, written settings, has, imageEnv []docker.Variable) (changes []change) {

@@ -48,11 +48,19 @@ type service struct {
 	Ports []struct {
 		HostIP    string `json:"host_ip"`
 		Published string `json:"published"`
+		Target    int    `json:"target"`
+		Protocol  string `json:"protocol"`
 	} `json:"ports"`
-	Volumes []struct {
-		Source string `json:"source"`
-		Target string `json:"target"`
-	} `json:"volumes"`
+	Volumes     []mount  `json:"volumes"`
+	Secrets     []mount  `json:"secrets"`
+	Configs     []mount  `json:"configs"`
+	VolumesFrom []string `json:"volumes_from"`
+	PullPolicy  string   `json:"pull_policy"`
+}
+
+type mount struct {
+	Source string `json:"source"`
+	Target string `json:"target"`
 }
 
 // template is the project as it is written, before any variable is filled in.

@@ -102,6 +102,9 @@ func review(ctx context.Context, r Request, g guard, services []string, redeploy
 		}
 	}
 	for _, name := range services {
+		if policy := g.Services[name].PullPolicy; !r.Pull && !slices.Contains([]string{"", "never", "missing", "if_not_present", "build"}, policy) {
+			redeploy.Warnings = append(redeploy.Warnings, "The service "+name+" has pull_policy: "+policy+", so a new version may arrive even without pull.")
+		}
 		if !slices.ContainsFunc(r.Containers, func(c docker.Container) bool { return c.Service == name }) {
 			redeploy.Warnings = append(redeploy.Warnings, "The service "+name+" has no container, and will get one.")
 		}

@@ -69,6 +69,7 @@ func TestCompose(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, project){
 		"recreates":   composeRecreates,
 		"edited":      composeAppliesEdits,
+		"losses":      composeNamesWhatAnEditTakesAway,
 		"options":     composeKeepsItsCommandLine,
 		"shell":       composeRefusesToLoseShellValues,
 		"files":       composeRefusesBadFiles,
@@ -126,6 +127,18 @@ func composeAppliesEdits(t *testing.T, p project) {
 	p.wantVariable("A$C", "new-valuenew-value")
 }
 
+func composeNamesWhatAnEditTakesAway(t *testing.T, p project) {
+	const shared = "volumes: {store: {}}\nsecrets: {key: {file: key}}\nconfigs: {conf: {file: key}}\n"
+	const kept = image + "secrets: [key], configs: [conf], tmpfs: /run/app, "
+	writeFile(t, p.path("key"), "")
+	p.up(service("web", kept+`volumes: ["store:/store", "./data:/data/", /scratch], ports: ["8080:80"]`) +
+		service("dns", image+`ports: ["5353:53/udp", "127.0.0.1:8000-8001:80-81", "90"]`) + shared)
+	edit(t, p.path("compose.yaml"), "services:\n"+service("web", kept+`volumes: ["./data:/data/", /scratch], ports: ["8080:81"], pull_policy: always`)+
+		service("dns", image+`ports: ["5353:53/udp", "127.0.0.1:8000-8001:80-81", "90"], init: false`)+shared)
+	p.preview("stack_redeploy", args{"name": "app"}).is(succeeded, "These will change: the published ports, the mount at /store (it is removed).",
+		"web has pull_policy: always", "app-dns-1 may not match its files; its image, variables, ports and mounts do")
+}
+
 func composeKeepsItsCommandLine(t *testing.T, p project) {
 	writeFile(t, p.path("base.yaml"), "services:\n"+service("web", image)+service("debug", image+"profiles: [debug]")+service("unused", image+"profiles: [other]"))
 	writeFile(t, p.path("prod.yaml"), `services: {web: {environment: {MODE: "${MODE}"}}}`)
@@ -148,6 +161,7 @@ func composeRefusesToLoseShellValues(t *testing.T, p project) {
 		"env-file":     {settings: image + `env_file: .env`, dotEnv: "A=${V:-other}", want: "A would change the variable A of"},
 		"tag":          {settings: `image: "hubd-test/busybox:${V:-latest}"`, want: "V would change the image"},
 		"port":         {settings: image + `ports: ["${PORT:-80}:80"]`, want: "PORT would change the published ports"},
+		"inner-port":   {settings: image + `ports: ["81:${PORT:-80}"]`, want: "PORT would change the published ports"},
 		"folder":       {settings: image + `volumes: ["./${V:-data}:/data"]`, want: "V would change what is mounted at /data"},
 		"home":         {settings: image + `volumes: ["~/data:/data"]`, want: "HOME would change what is mounted at /data"},
 		"volume":       {settings: image + `volumes: ["data:/data"]`, shared: `volumes: {data: {name: "${V:-empty}"}}`, want: "V would change what is mounted"},

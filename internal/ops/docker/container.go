@@ -57,7 +57,7 @@ type Details struct {
 	StopTimeout time.Duration
 	// Mounts gives each mount point its path on the host, or its volume's name.
 	Mounts map[string]string
-	// Ports are the published ones, as "ADDRESS:PORT".
+	// Ports are the published ones, as "ADDRESS:PORT:CONTAINER_PORT/PROTOCOL".
 	Ports []string
 }
 
@@ -130,13 +130,13 @@ func (e *Engine) Inspect(ctx context.Context, c Container) (Details, error) {
 	for _, mount := range found.Mounts {
 		d.Mounts[mount.Destination] = cmp.Or(mount.Name, mount.Source)
 	}
-	for _, bindings := range found.HostConfig.PortBindings {
+	for port, bindings := range found.HostConfig.PortBindings {
 		for _, binding := range bindings {
 			address := ""
 			if binding.HostIP.IsValid() {
 				address = binding.HostIP.String()
 			}
-			d.Ports = append(d.Ports, address+":"+binding.HostPort)
+			d.Ports = append(d.Ports, address+":"+binding.HostPort+":"+port.String())
 		}
 	}
 	return d, nil
