@@ -86,6 +86,8 @@ func (w *Workspace) environment() []string {
 		"ANSIBLE_HOST_KEY_CHECKING=true", "ANSIBLE_SSH_HOST_KEY_CHECKING=true",
 		"ANSIBLE_RETRY_FILES_ENABLED=false",
 		"ANSIBLE_NOCOLOR=true", "ANSIBLE_FORCE_COLOR=false", "ANSIBLE_VERBOSITY=0",
+		// Filters such as union give a set's order, which would differ between the check and the apply.
+		"PYTHONHASHSEED=0",
 		// Rendered templates pass through here, and a killed run does not remove them.
 		"ANSIBLE_LOCAL_TEMP="+w.path("tmp"),
 		"ANSIBLE_PERSISTENT_CONTROL_PATH_DIR="+w.sockets,
