@@ -44,7 +44,8 @@ type Task struct {
 	Handler bool   `json:"handler"`
 	// Meta is the action of a meta task, which has no result unless it is skipped.
 	Meta string `json:"meta"`
-	// Conditions are the names in the task's `when`; Reads are those in its other templates.
+	// Conditions are the names in the task's `when`; Reads are those in its other templates and its
+	// template file. Both go on through the variables' definitions.
 	Conditions []string `json:"conditions"`
 	Reads      []string `json:"reads"`
 	// Sets are the variables that it registers or sets.
@@ -54,6 +55,16 @@ type Task struct {
 	Notify  []string `json:"notify"`
 	// NeverReal is set by `check_mode: true`.
 	NeverReal bool `json:"never_real"`
+	// Overrules is set by `changed_when`, which replaces the module's own word on whether it changes something.
+	Overrules bool `json:"overrules"`
+}
+
+// Inert reports whether the task acts on nothing but Ansible's own variables and flow.
+func (t *Task) Inert() bool {
+	return slices.Contains([]string{
+		"add_host", "assert", "debug", "fail", "gather_facts", "group_by", "include_role", "include_tasks",
+		"include_vars", "pause", "set_fact", "set_stats", "setup", "validate_argument_spec",
+	}, t.Module)
 }
 
 // Status is how a task, or one item of its loop, ended.
@@ -90,8 +101,9 @@ type Result struct {
 	Censored bool   `json:"censored"`
 	Skip     Skip   `json:"skip"`
 	Label    string `json:"label"`
-	Command  string `json:"command"`
-	Path     string `json:"path"`
+	// Command is what the task runs or, failing that, its name and state arguments.
+	Command string `json:"command"`
+	Path    string `json:"path"`
 	// Permissions are the mode, owner and group that the task asks for.
 	Permissions string `json:"permissions"`
 	// Message says why it failed.
@@ -115,6 +127,9 @@ type Diff struct {
 	Binary bool `json:"binary"`
 	Large  bool `json:"large"`
 }
+
+// Empty reports whether the diff shows that nothing changes.
+func (d Diff) Empty() bool { return d.Before == d.After && d.Prepared == "" && !d.Binary && !d.Large }
 
 // Parts returns the items of a loop, or else the result itself.
 func (r *Result) Parts() []*Result {

@@ -6,14 +6,18 @@ stdout. They are not masked yet. event.go is the other half of this format.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import glob
 import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from ansible.errors import AnsibleError  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from ansible.plugins.callback import CallbackBase  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 Fields = dict[str, object]
@@ -24,7 +28,8 @@ MAX_TEXT = 1 << 20
 SURROGATE = re.compile("[\ud800-\udfff]")
 TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-VARIABLE = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+WORD = re.compile(r"[A-Za-z_]\w*")
+VARIABLE = re.compile(r"(?<![\w.])" + WORD.pattern)
 ACTIVE_LOOKUP = re.compile(r"\b(?:lookup|query|q)\(\s*['\"](?:ansible\.builtin\.)?(pipe|lines|password)['\"]")
 # These decide how a result is reported, not what the task does.
 REPORTING_KEYWORDS = frozenset({"name", "ignore_errors", "check_mode", "no_log", "diff", "changed_when", "failed_when"})
@@ -73,9 +78,50 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(member)
 
 
-def variables(expressions: list[str]) -> list[str]:
-    """Return the names that Jinja expressions may read."""
-    return sorted({name for expression in expressions for name in VARIABLE.findall(QUOTED.sub("", expression))})
+def expressions_in(value: object) -> set[str]:
+    return {found for string in strings(value) for found in TEMPLATE.findall(string)}
+
+
+def variables(expressions: Iterable[str]) -> set[str]:
+    """Return the names that Jinja expressions may read. Behind hostvars, a key or an attribute is one too."""
+    return {
+        name
+        for expression in expressions
+        for name in (
+            WORD.findall(expression) if "hostvars" in expression else VARIABLE.findall(QUOTED.sub("", expression))
+        )
+    }
+
+
+class Definitions:
+    """The expressions that define a play's variables, on any of its hosts. None is evaluated."""
+
+    def __init__(self, scopes: list[Mapping[str, object]]) -> None:
+        self.of = functools.cache(lambda name: expressions_in([scope.get(name) for scope in scopes]))
+
+    def behind(self, task: Any, expressions: Iterable[str]) -> set[str]:
+        """Return the expressions, and all those that they reach through variables."""
+        scopes = [task.get_vars(), task.get_include_params()]
+        if task._role:
+            scopes += [task._role.get_default_vars(), task._role.get_vars()]
+        found = set(expressions)
+        seen = {"vars", "hostvars"}
+        while names := variables(found) - seen:
+            seen |= names
+            for name in names:
+                found |= self.of(name) | expressions_in([scope.get(name) for scope in scopes])
+        return found
+
+
+def template_texts(task: Any) -> Iterator[str]:
+    """Yield the template files that a task may render: where src has a variable, all that fit the rest of it."""
+    pattern = "*".join(map(glob.escape, TEMPLATE.split(text(task.args.get("src")))))
+    for folder in task.get_search_path():
+        for place in ("templates",) if pattern.startswith("*") else ("templates", ""):
+            for path in map(Path, glob.glob(os.path.join(glob.escape(folder), place, pattern))):
+                with contextlib.suppress(OSError):
+                    if path.is_file() and path.stat().st_size <= MAX_TEXT:
+                        yield text(path.read_bytes())
 
 
 def module_of(task: Any) -> str:
@@ -88,12 +134,15 @@ def source_of(task: Any) -> Mapping[str, Any]:
     return source if isinstance(source, Mapping) else {}
 
 
-def describe_task(task: Any) -> Fields:
+def describe_task(task: Any, definitions: Definitions) -> Fields:
     source = source_of(task)
     module = module_of(task)
     acting = [value for key, value in source.items() if key not in REPORTING_KEYWORDS and key != "when"]
-    expressions = [found for string in strings(acting) for found in TEMPLATE.findall(string)]
-    lookups = {name for expression in expressions for name in ACTIVE_LOOKUP.findall(expression)}
+    if module == "template":
+        acting.extend(template_texts(task))
+    expressions = definitions.behind(task, expressions_in(acting))
+    conditions = definitions.behind(task, strings(task.when))
+    lookups = {name for expression in expressions | conditions for name in ACTIVE_LOOKUP.findall(expression)}
     lookups.update(name for name in ("pipe", "lines") if f"with_{name}" in source)
     sets = [task.register] if isinstance(task.register, str) else []
     if module == "set_fact":
@@ -105,12 +154,13 @@ def describe_task(task: Any) -> Fields:
         "file": os.path.basename(text(task.get_path()).rpartition(":")[0]),
         "module": module,
         "meta": text(task.args.get("_raw_params")) if module == "meta" else "",
-        "conditions": variables(list(strings(task.when))),
-        "reads": variables(expressions),
+        "conditions": sorted(variables(conditions)),
+        "reads": sorted(variables(expressions)),
         "sets": [text(name) for name in sets],
         "lookups": sorted(lookups),
         "notify": [text(name) for name in strings(task.notify)],
         "never_real": source.get("check_mode") is True,
+        "overrules": "changed_when" in source,
     }
 
 
@@ -136,7 +186,9 @@ def command_of(module: str, args: Mapping[str, Any], values: Mapping[str, Any]) 
     if module == "uri":
         return f"{args.get('method', 'GET')} {args.get('url', '')}"
     if module not in COMMAND_MODULES:
-        return ""
+        # A service, a package or a user seldom has a diff.
+        subject = [f"{key}={','.join(strings(args[key]))}" for key in ("name", "state") if args.get(key)]
+        return " ".join(subject) if args.get("name") else ""
     written = args.get("_raw_params") or args.get("cmd")
     # Unlike the result's list of words, the arguments keep their quotes; but they may be unrendered.
     command = written if written and not TEMPLATE.search(str(written)) else values.get("cmd") or written
@@ -155,6 +207,7 @@ def describe_outcome(task: Any, values: Mapping[str, Any], status: str) -> Field
     diffs = values.get("diff") or []
     label = values.get("_ansible_item_label")
     places = (values.get("dest"), args.get("dest"), args.get("path"))
+    may_change = values.get("changed") or "changed_when" in source_of(task)
     failure = [values.get(key) for key in ("msg", "stderr", "module_stderr")]
     return {
         "skip": skip_of(values) if status == "skipped" else "",
@@ -172,7 +225,7 @@ def describe_outcome(task: Any, values: Mapping[str, Any], status: str) -> Field
         "diffs": [
             describe_diff(diff)
             for diff in (diffs if isinstance(diffs, list) else [diffs])
-            if isinstance(diff, Mapping) and values.get("changed")
+            if isinstance(diff, Mapping) and may_change
         ],
     }
 
@@ -219,6 +272,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]  # Ansible ships no ty
         super().__init__()
         os.set_inheritable(EVENTS_FD, False)
         self.events = open(EVENTS_FD, "w", encoding="ascii", closefd=False)  # noqa: SIM115
+        self.definitions = Definitions([])
 
     def emit(self, **event: object) -> None:
         self.events.write(json.dumps(event) + "\n")
@@ -230,16 +284,22 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]  # Ansible ships no ty
 
     @reported
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        hosts = play.get_variable_manager()._inventory.get_hosts(play.hosts)
+        manager = play.get_variable_manager()
+        hosts = manager._inventory.get_hosts(play.hosts)
+        scopes = []
+        for host in hosts:
+            with contextlib.suppress(AnsibleError):  # Ansible reports it when a task needs the variables.
+                scopes.append(manager.get_vars(play=play, host=host, include_hostvars=False))
+        self.definitions = Definitions(scopes)
         self.emit(play={"name": bounded(play.get_name()), "hosts": [text(host.get_name()) for host in hosts]})
 
     @reported
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        self.emit(task=describe_task(task))
+        self.emit(task=describe_task(task, self.definitions))
 
     @reported
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
-        self.emit(task={**describe_task(task), "handler": True})
+        self.emit(task={**describe_task(task, self.definitions), "handler": True})
 
     @reported
     def v2_runner_on_start(self, host: Any, task: Any) -> None:

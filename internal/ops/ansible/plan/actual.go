@@ -54,7 +54,7 @@ func (r *Recorder) add(task *callback.Task, host, result, message string) {
 	if step := r.planned[at]; step != nil {
 		row.Planned = step.Planned
 		delete(r.planned, at)
-	} else if result == string(callback.OK) || result == string(callback.Skipped) {
+	} else if result == string(callback.OK) || result == string(callback.Skipped) || task.Inert() && message == "" {
 		return
 	}
 	row.Task = r.masker.Text(task.Name)

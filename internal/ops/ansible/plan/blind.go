@@ -20,12 +20,17 @@ type spot struct {
 	command string
 }
 
-// inert reports whether a module acts on nothing but Ansible's own variables and flow.
-func inert(module string) bool {
-	return slices.Contains([]string{
-		"add_host", "assert", "debug", "fail", "gather_facts", "group_by", "include_role", "include_tasks",
-		"include_vars", "pause", "set_fact", "set_stats", "setup", "validate_argument_spec",
-	}, module)
+// onlyReads knows the modules that change nothing, most of them by Ansible's rule for their names.
+func onlyReads(module string) bool {
+	return strings.HasSuffix(module, "_info") || strings.HasSuffix(module, "_facts") ||
+		slices.Contains([]string{"find", "getent", "ping", "slurp", "stat", "wait_for"}, module)
+}
+
+// changes reports whether a result, or one item of it, is a change that the apply will make.
+// What really ran has made its change already. A diff counts for more than changed_when.
+func (t *startedTask) changes(part *callback.Result) bool {
+	return part.Status == callback.OK && !part.Real && !t.Inert() &&
+		(part.Changed || slices.ContainsFunc(part.Diffs, func(diff callback.Diff) bool { return !diff.Empty() }))
 }
 
 // classify returns the blind spots of a result, or of one item of it. Visible says that it has a diff to read.
@@ -39,7 +44,7 @@ func (t *startedTask) classify(part *callback.Result, visible bool) []spot {
 	switch {
 	case part.Status == callback.Skipped:
 		return append(spots, t.skipped(part)...)
-	case inert(t.Module):
+	case t.Inert():
 		return spots
 	case part.Real && part.Status != callback.Unreachable:
 		return append(spots, spot{kind: api.ReallyRan, why: "really ran during the check (check_mode: false), and will run again"})
@@ -52,8 +57,10 @@ func (t *startedTask) classify(part *callback.Result, visible bool) []spot {
 	switch {
 	case part.Changed && part.Censored:
 		spots = append(spots, spot{kind: api.Hidden, why: "changes something that no_log hides"})
-	case part.Changed && !visible:
+	case t.changes(part) && !visible:
 		spots = append(spots, spot{kind: api.NoDiff, why: "changes something and shows no diff"})
+	case t.Overrules && len(part.Diffs) == 0 && !onlyReads(t.Module):
+		spots = append(spots, spot{kind: api.Hidden, why: "may change something, which its changed_when hides"})
 	}
 	return spots
 }
@@ -61,7 +68,7 @@ func (t *startedTask) classify(part *callback.Result, visible bool) []spot {
 // skipped never reads a message: those differ by module and version.
 func (t *startedTask) skipped(part *callback.Result) []spot {
 	switch why := t.doubt(); {
-	case inert(t.Module) && !strings.HasPrefix(t.Module, "include_"):
+	case t.Inert() && !strings.HasPrefix(t.Module, "include_"):
 	case part.Censored:
 		return []spot{{kind: api.Hidden, why: "was skipped, no_log hides why, and it may run"}}
 	case part.Skip == callback.ByCheckMode:
@@ -123,7 +130,11 @@ func (d doubts) settle(names []string) {
 // spread puts in doubt what a task sets, if it was not simulated or builds on a doubt.
 func (d doubts) spread(task *startedTask, spots []spot) {
 	source := cmp.Or(task.doubtedCondition, task.doubtedValue)
-	if slices.ContainsFunc(spots, func(s spot) bool { return s.kind == api.NotSimulated || s.kind == api.Hidden }) {
+	// With `creates`, a command reports a change and has still not run.
+	command := task.Module == "command" || task.Module == "shell" || task.Module == "script"
+	if slices.ContainsFunc(spots, func(s spot) bool {
+		return s.kind == api.NotSimulated || s.kind == api.Hidden || s.kind == api.NoDiff && command
+	}) {
 		source = fmt.Sprintf("the result of %q, which the check does not know", task.name)
 	}
 	if source != "" {

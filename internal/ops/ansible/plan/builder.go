@@ -34,6 +34,8 @@ type Builder struct {
 	order   map[string]int
 	results []outcome
 	diffs   map[string]*shownDiff
+	// retired is by path.
+	retired map[string]retired
 	size    int
 }
 
@@ -72,6 +74,7 @@ func NewBuilder(opts Options) *Builder {
 	return &Builder{
 		Options: opts, steadier: newSteadier(opts.Workspace, time.Now()), keys: newKeys(opts.Masker), doubts: doubts{},
 		tasks: map[string]*startedTask{}, hosts: map[string]bool{}, order: map[string]int{}, diffs: map[string]*shownDiff{},
+		retired: map[string]retired{},
 	}
 }
 
@@ -114,8 +117,7 @@ func (b *Builder) finish(result *callback.Result) {
 	var spots spotList
 	for _, part := range result.Parts() {
 		visible := false
-		// What really ran has made its change already, so that is no part of the plan.
-		if part.Changed && !part.Real && part.Status == callback.OK {
+		if task.changes(part) {
 			o.changed = true
 			diffs := b.diffsOf(part, task)
 			visible = slices.ContainsFunc(diffs, func(diff *shownDiff) bool { return len(diff.Lines) > 0 })
@@ -123,7 +125,7 @@ func (b *Builder) finish(result *callback.Result) {
 		}
 		found := task.classify(part, visible)
 		spots.add(found, b.Masker.Text(part.Command))
-		if part.Delegate != "" && (part.Changed || len(found) > 0) {
+		if part.Delegate != "" && (task.changes(part) || len(found) > 0) {
 			o.delegates = append(o.delegates, b.Masker.Text(part.Delegate))
 		}
 	}
@@ -148,9 +150,7 @@ func (b *Builder) keep(o outcome) {
 
 // diffsOf returns what is shown for one changed part: its diffs, or else what little is known.
 func (b *Builder) diffsOf(part *callback.Result, task *startedTask) []*shownDiff {
-	diffs := slices.DeleteFunc(slices.Clone(part.Diffs), func(diff callback.Diff) bool {
-		return diff.Before == diff.After && diff.Prepared == "" && !diff.Binary && !diff.Large
-	})
+	diffs := slices.DeleteFunc(slices.Clone(part.Diffs), callback.Diff.Empty)
 	if len(diffs) == 0 && cmp.Or(part.Path, part.Label) != "" {
 		diffs = []callback.Diff{{}}
 	}
@@ -183,6 +183,9 @@ func noteOf(diff callback.Diff, part *callback.Result, task *startedTask) string
 	if part.Permissions != "" && (!diff.Attributes || strings.Contains(diff.Before, "state: ")) {
 		notes = append(notes, "with "+part.Permissions)
 	}
+	if !part.Changed {
+		notes = append(notes, "changed_when keeps Ansible from reporting it")
+	}
 	if task.NeverReal {
 		notes = append(notes, "check_mode: true, so the apply only simulates it too")
 	}
@@ -197,10 +200,13 @@ func (b *Builder) show(diff callback.Diff, note string) *shownDiff {
 	}
 	if diff.Attributes {
 		// Both sides repeat the object's path, which may hold a timestamp.
-		shown.state = b.digest(strings.ReplaceAll(diff.Before, diff.Path, ""))
+		shown.state = b.digest(fileTimes.ReplaceAllString(strings.ReplaceAll(diff.Before, diff.Path, ""), ""))
 	}
 	if !diff.Binary && !diff.Large {
-		shown.Lines = append(maskedDiff(diff.Before, diff.After, b.Masker), preparedLines(b.Masker.Text(diff.Prepared))...)
+		if b.retired[shown.Path] == nil {
+			b.retired[shown.Path] = retired{}
+		}
+		shown.Lines = append(maskedDiff(diff.Before, diff.After, b.Masker, b.retired[shown.Path]), preparedLines(b.Masker.Text(diff.Prepared))...)
 	}
 	lines := strings.Join(shown.Lines, "\n")
 	shown.shown = b.digest(shown.Path, shown.Note, lines)
@@ -220,6 +226,9 @@ func (b *Builder) digest(parts ...string) string {
 func (b *Builder) Plan(recap []api.Recap) (*Plan, error) {
 	if b.size > maxSize {
 		return nil, ErrTooLarge
+	}
+	for _, diff := range b.diffs {
+		b.retired[diff.Path].hide(diff.Lines)
 	}
 	// Hosts finish in any order, and batches repeat tasks.
 	slices.SortFunc(b.results, func(x, y outcome) int {

@@ -17,16 +17,39 @@ const (
 	labelled = "[masked:"
 )
 
+// retired gives the masked form of each line of one file that a vault value replaces. In a check
+// every task finds the file unchanged, so the other tasks' diffs hold those lines too.
+type retired map[string]string
+
+// hide masks them in the lines of a diff.
+func (r retired) hide(lines []string) {
+	for i, line := range lines {
+		if masked, found := r[line[1:]]; found {
+			lines[i] = line[:1] + masked
+		}
+	}
+}
+
 // maskedDiff compares the texts as they are, and shows the masked form of each line.
 // So a line whose only change is a secret still shows as changed.
-func maskedDiff(before, after string, masker *mask.Masker) []string {
+func maskedDiff(before, after string, masker *mask.Masker, gone retired) []string {
 	if before == after {
 		return nil
 	}
-	old, now := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
-	edits := lcs.DiffLines(old, now)
-	old, now = maskLines(before, len(old), masker), maskLines(after, len(now), masker)
-	maskReplaced(old, now, edits)
+	rawOld, rawNow := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	edits := lcs.DiffLines(rawOld, rawNow)
+	old, now := maskLines(before, len(rawOld), masker), maskLines(after, len(rawNow), masker)
+	// A line that stays may be known as part of a secret on the new side alone.
+	i, j := 0, 0
+	for _, edit := range append(slices.Clip(edits), lcs.Diff{Start: len(old)}) {
+		for ; i < edit.Start; i, j = i+1, j+1 {
+			if strings.Count(now[j], "[masked") > strings.Count(old[i], "[masked") {
+				old[i] = now[j]
+			}
+		}
+		i, j = edit.End, edit.ReplEnd
+	}
+	maskReplaced(old, now, edits, gone)
 	return unified(old, now, edits)
 }
 
@@ -41,7 +64,7 @@ func maskLines(text string, count int, masker *mask.Masker) []string {
 
 // maskReplaced masks what a vault value replaces. The host's old value is a secret too,
 // though it may be in no vault and have a name that gives nothing away.
-func maskReplaced(old, now []string, edits []lcs.Diff) {
+func maskReplaced(old, now []string, edits []lcs.Diff, gone retired) {
 	named := map[string]string{}
 	for _, edit := range edits {
 		for _, line := range now[edit.ReplStart:edit.ReplEnd] {
@@ -57,10 +80,14 @@ func maskReplaced(old, now []string, edits []lcs.Diff) {
 			return found && nameOf(start) == ""
 		})
 		for i := edit.Start; i < edit.End; i++ {
-			if name := nameOf(old[i]); name != "" && named[name] != "" {
-				old[i] = maskLike(old[i], named[name])
-			} else if alone && !strings.Contains(old[i], "[masked") && strings.TrimSpace(old[i]) != "" {
-				old[i] = mask.Marker + ending(old[i])
+			line := old[i]
+			if name := nameOf(line); name != "" && named[name] != "" {
+				old[i] = maskLike(line, named[name])
+			} else if alone && !strings.Contains(line, "[masked") && strings.TrimSpace(line) != "" {
+				old[i] = mask.Marker + ending(line)
+			}
+			if old[i] != line {
+				gone[strings.TrimSuffix(line, "\n")] = strings.TrimSuffix(old[i], "\n")
 			}
 		}
 	}

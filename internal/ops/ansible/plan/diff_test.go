@@ -19,7 +19,7 @@ func TestDiffTurnsOneSideIntoTheOther(t *testing.T) {
 		if rapid.Bool().Draw(t, "unended") {
 			after += "end"
 		}
-		got := strings.Join(maskedDiff(before, after, masker), "\n")
+		got := strings.Join(maskedDiff(before, after, masker, retired{}), "\n")
 		_, want, _ := strings.Cut(udiff.Unified("a", "b", before, after), "+++ b\n")
 		if withoutHeaders(got) != withoutHeaders(want) {
 			t.Fatalf("got\n%s\nand the library's own printer gives\n%s", got, want)
@@ -40,7 +40,8 @@ func withoutHeaders(diff string) string {
 }
 
 func TestTheValueThatASecretReplacesIsMaskedToo(t *testing.T) {
-	masker := mask.New().With(mask.Secret{Value: "fresh-value", Label: "v"}, mask.Secret{Value: "same-login", Label: "u"})
+	masker := mask.New().With(mask.Secret{Value: "fresh-value", Label: "v"}, mask.Secret{Value: "same-login", Label: "u"},
+		mask.Secret{Value: "code one\ncode two\ncode three", Label: "codes"})
 	for _, c := range []struct{ before, after, want string }{
 		{"word = stale\n", "word = fresh-value\n", "-word = [masked]\n+word = [masked:v]"},
 		{"word=stale\n", "word = fresh-value\n", "-word [masked]\n+word = [masked:v]"},
@@ -48,9 +49,10 @@ func TestTheValueThatASecretReplacesIsMaskedToo(t *testing.T) {
 		{"stale\n", "fresh-value\n", "-[masked]\n+[masked:v]"},
 		{"to: same-login/stale\n", "to: same-login/fresh-value\n", "-to: [masked]\n+to: [masked:u]/[masked:v]"},
 		{"to: fresh-value at db1\n", "to: fresh-value at db2\n", "-to: [masked:v] at db1\n+to: [masked:v] at db2"},
+		{"code one\nstale\ncode three\n", "code one\ncode two\ncode three\n", " [masked:codes]\n-[masked]\n+[masked:codes]\n [masked:codes]"},
 		{"export A=1\nexport B=stale\n", "export A=2\nexport B=fresh-value\n", "-export A=1\n-export B=[masked]\n+export A=2\n+export B=[masked:v]"},
 	} {
-		if got := strings.Join(maskedDiff(c.before, c.after, masker)[1:], "\n"); got != c.want {
+		if got := strings.Join(maskedDiff(c.before, c.after, masker, retired{})[1:], "\n"); got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}
 	}

@@ -28,6 +28,9 @@ var volatile = regexp.MustCompile(strings.Join([]string{
 	`ansible-(?:tmp|local)-[\w.-]+(?:/tmp\w+)?`,
 }, "|"))
 
+// fileTimes are in the diff of `state: touch`. They move whenever the file is used.
+var fileTimes = regexp.MustCompile(`(?m)^[am]time: .*\n`)
+
 // maxRemembered bounds the lines that a steadier keeps.
 const maxRemembered = 20_000
 
