@@ -1,21 +1,22 @@
 # Blue against orange in place of green against red, for a dark background.
+# The numbers are of the 256-colour palette, which ssh and tmux pass on unchanged.
 plain: none
-dim: "#9aa0a8"
+dim: 247
 strong: bold
-accent: "#8fd3f4"
-good: "#56b4e9"
-warn: "#f0e442"
-bad: "bold underline #f08a3c"
-quote: "italic #e3a3c7"
-added: "#56b4e9"
-removed: "#e69f00"
-added_word: "bold #000000 on #56b4e9"
-removed_word: "bold #000000 on #e69f00"
-key: "#8fd3f4"
+accent: 153
+good: 75
+warn: 227
+bad: bold underline 208
+quote: italic 182
+added: 75
+removed: 214
+added_word: bold 16 on 75
+removed_word: bold 16 on 214
+key: 153
 string: none
-literal: "#f0e442"
-escaped: "#000000 on #e3a3c7"
-match: "bold #000000 on #f0e442"
-tab: "bold #000000 on #8fd3f4"
-badge: "bold #000000 on #f0e442"
-border: "#5a6068"
+literal: 227
+escaped: 16 on 182
+match: bold 16 on 227
+tab: bold 16 on 153
+badge: bold 16 on 227
+border: 241

@@ -1,21 +1,22 @@
 # For a terminal with a dark background.
-plain: "#d5dae3"
-dim: "#8a93a3"
-strong: "bold #f2f4f8"
-accent: "#6cc3e8"
-good: "#86d391"
-warn: "#ecc26b"
-bad: "bold #f47f7f"
-quote: "italic #cfaef0"
-added: "#86d391"
-removed: "#f48f8f"
-added_word: "bold #e2fbe5 on #23603a"
-removed_word: "bold #ffe4e4 on #842f35"
-key: "#86b3f7"
-string: "#b5d99c"
-literal: "#e9a876"
-escaped: "#16191f on #cfaef0"
-match: "bold #16191f on #ecc26b"
-tab: "bold #16191f on #6cc3e8"
-badge: "bold #16191f on #ecc26b"
-border: "#4a5262"
+# The numbers are of the 256-colour palette, which ssh and tmux pass on unchanged.
+plain: 253
+dim: 246
+strong: bold 255
+accent: 74
+good: 114
+warn: 221
+bad: bold 203
+quote: italic 183
+added: 114
+removed: 210
+added_word: bold 194 on 22
+removed_word: bold 224 on 88
+key: 111
+string: 150
+literal: 215
+escaped: 234 on 183
+match: bold 234 on 221
+tab: bold 234 on 74
+badge: bold 234 on 221
+border: 240

@@ -1,21 +1,22 @@
 # Bright colours and nothing faint, for a black background.
-plain: "#ffffff"
-dim: "#e0e0e0"
-strong: "bold #ffffff"
-accent: "bold #00ffff"
-good: "bold #00ff66"
-warn: "bold #ffff00"
-bad: "bold #ffffff on #c00000"
-quote: "italic #ffb8ff"
-added: "#00ff66"
-removed: "#ff9999"
-added_word: "bold #000000 on #00ff66"
-removed_word: "bold #000000 on #ff9999"
-key: "bold #99ccff"
-string: "#ffffff"
-literal: "#ffff00"
-escaped: "bold #000000 on #ffb8ff"
-match: "bold #000000 on #ffff00"
-tab: "bold #000000 on #ffffff"
-badge: "bold #000000 on #ffff00"
-border: "#ffffff"
+# The numbers are of the 256-colour palette, which ssh and tmux pass on unchanged.
+plain: 231
+dim: 254
+strong: bold 231
+accent: bold 51
+good: bold 47
+warn: bold 226
+bad: bold 231 on 124
+quote: italic 219
+added: 47
+removed: 210
+added_word: bold 16 on 47
+removed_word: bold 16 on 210
+key: bold 117
+string: 231
+literal: 226
+escaped: bold 16 on 219
+match: bold 16 on 226
+tab: bold 16 on 231
+badge: bold 16 on 226
+border: 231

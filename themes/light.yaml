@@ -1,21 +1,22 @@
 # For a terminal with a light background.
-plain: "#262b33"
-dim: "#646c7a"
-strong: "bold #0e1116"
-accent: "#0a6690"
-good: "#1c7433"
-warn: "#8a5a00"
-bad: "bold #bb2230"
-quote: "italic #7340ad"
-added: "#1c7433"
-removed: "#b02a36"
-added_word: "bold #0c4a1d on #b7ecc2"
-removed_word: "bold #7a1019 on #ffc9cd"
-key: "#1f55b8"
-string: "#3b6b14"
-literal: "#a14a0b"
-escaped: "#ffffff on #7340ad"
-match: "bold #0e1116 on #ffdd70"
-tab: "bold #ffffff on #0a6690"
-badge: "bold #0e1116 on #ffdd70"
-border: "#b4bac4"
+# The numbers are of the 256-colour palette, which ssh and tmux pass on unchanged.
+plain: 235
+dim: 242
+strong: bold 232
+accent: 24
+good: 28
+warn: 130
+bad: bold 160
+quote: italic 91
+added: 28
+removed: 124
+added_word: bold 22 on 157
+removed_word: bold 88 on 224
+key: 26
+string: 22
+literal: 94
+escaped: 231 on 91
+match: bold 232 on 221
+tab: bold 231 on 24
+badge: bold 232 on 221
+border: 250

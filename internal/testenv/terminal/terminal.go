@@ -103,8 +103,8 @@ func (t *Terminal) stop() {
 		_ = replies.Close()
 	}
 	_ = t.pty.Close()
-	if raw := t.Raw(); strings.Contains(raw, "DATA RACE") {
-		t.tb.Errorf("the program has a data race:\n%.6000s", raw[strings.Index(raw, "DATA RACE"):])
+	if _, report, found := strings.Cut(t.Raw(), "DATA RACE"); found {
+		t.tb.Errorf("the program has a data race:\n%.6000s", report)
 	}
 }
 

@@ -122,10 +122,6 @@ func (m *model) paneOffers() []offer {
 			}
 		}
 	}
-	next := "next change"
-	if reader.Searching() {
-		next = "next match"
-	}
 	var offers []offer
 	if m.page == nil {
 		offers = []offer{
@@ -137,7 +133,7 @@ func (m *model) paneOffers() []offer {
 	return append(offers, []offer{
 		{keys.Back, inReader("back"), "", m.back},
 		{keys.Find, "search", none, func() { enter(); m.search(reader) }},
-		{keys.Next, unless(!focused || !reader.Jumps(), next), none, jump(1)},
+		{keys.Next, unless(!focused || !reader.Jumps(), "next"), none, jump(1)},
 		{keys.Previous, "", none, jump(-1)},
 		{keys.Fold, inReader("fold"), none, func() { enter(); reader.Fold() }},
 		{keys.FoldAll, "", none, reader.FoldAll},

@@ -193,7 +193,7 @@ func (v *journalView) setFilter(typed string, filter api.Filter) {
 }
 
 func (v *journalView) editFilter() {
-	m, latest := v.m, v.typed
+	m, edits := v.m, 0
 	apply := func(typed string) {
 		if filter, err := api.ParseFilter(typed, m.now()); err == nil && typed != v.typed {
 			v.setFilter(typed, filter)
@@ -201,12 +201,13 @@ func (v *journalView) editFilter() {
 	}
 	m.prompt(&prompt{
 		title: text.Dim.Of("client: tool: route: outcome: since:15m slower:2s  free text  ! negates"), label: "Filter", initial: v.typed,
-		submit: func(typed string) { latest = typed; apply(typed) },
-		cancel: func() { latest = ""; apply("") },
+		submit: func(typed string) { edits++; apply(typed) },
+		cancel: func() { edits++; apply("") },
 		change: func(typed string) string {
-			latest = typed
+			edits++
+			edit := edits
 			m.after(typingPause, func() {
-				if latest == typed {
+				if edit == edits {
 					apply(typed)
 				}
 			})

@@ -39,7 +39,11 @@ func Job(job *api.Job, plan *api.Plan, progress text.Doc, layout Layout) (doc te
 		doc = append(doc, planBackground(plan)...)
 	}
 	doc.Section(argumentsHeading(job), members(job.Arguments))
-	doc.Section(heading("Also sent upstream"), members(job.Forwarded))
+	if len(job.Forwarded) > 120 {
+		doc.Section(heading("Also sent upstream"), members(job.Forwarded))
+	} else {
+		doc.Item(text.Dim.Of("Also sent upstream: "), text.Plain.Of(string(job.Forwarded)))
+	}
 	if plan == nil {
 		decisive = len(doc)
 	}
@@ -153,8 +157,8 @@ func jobFacts(job *api.Job) facts {
 // JobColumns are the columns of JobCells.
 func JobColumns() text.Columns {
 	return text.Columns{
-		{Title: "ID", Width: 12, From: 130}, {Title: "CLIENT", Width: 11, Wide: 16}, {Title: "REQUEST"},
-		{Title: "STATUS", Width: 24, Wide: 44}, {Title: "WHEN", Width: 8, Right: true},
+		{Title: "ID", Width: 12, From: 130}, {Title: "CLIENT", Width: 11, Wide: 16}, {Title: "REQUEST", Width: 28, Wide: 44},
+		{Title: "STATUS"}, {Title: "WHEN", Width: 8, Right: true},
 	}
 }
 
@@ -169,7 +173,7 @@ func JobCells(job *api.Job, now time.Time) []text.Line {
 
 // scope is a few words on what a request touches, or else the start of its arguments, marked if it has warnings.
 func scope(job *api.Job) text.Line {
-	line := text.Dim.Of(string(job.Arguments)).Clip(60)
+	line := text.Dim.Of(string(job.Arguments)).Clip(100)
 	if parts := strings.Split(job.Preview.Scope, "  "); job.Preview.Scope != "" {
 		line = text.Plain.Of(strings.Join(parts[:min(len(parts), 2)], "  "))
 	}

@@ -136,7 +136,7 @@ func TestWaterfallPlacesPhases(t *testing.T) {
 		{Seq: 1, Type: api.TypeJob, Job: "j", Outcome: "pending", Time: start},
 		{Seq: 2, Type: api.TypeJob, Job: "j", Outcome: "running", Summary: "restart", Time: start.Add(6 * time.Second)},
 	}
-	if row := report.Waterfall(events, start.Add(8*time.Second), 50)[1].Text.String(); !strings.Contains(row, "░░░░░░░▆   8.0s running") {
+	if row := report.Waterfall(events, start.Add(16*time.Second), 50)[1].Text.String(); !strings.Contains(row, "░░░▆▆▆▆▆  16.0s running") {
 		t.Errorf("a job under way: %q", row)
 	}
 	events = append(events, api.Event{
@@ -145,5 +145,9 @@ func TestWaterfallPlacesPhases(t *testing.T) {
 	})
 	if doc := report.Waterfall(events, start.Add(time.Hour), 50); len(doc) != 4 || !strings.Contains(doc[1].Text.String(), "░░░▆▆▆▆▆  16.0s succeeded") {
 		t.Errorf("an ended job:\n%s", doc.Print(0))
+	}
+	events[2].Micros, events[2].Spans[0].Micros, events[2].Spans[1].Offset = 610*second, 600*second, 600*second
+	if shown := report.Waterfall(events, start, 50).Print(0); !strings.Contains(shown, " ▆▆▆  10.0s") || !strings.Contains(shown, "drawn shorter") {
+		t.Errorf("after a long wait:\n%s", shown)
 	}
 }

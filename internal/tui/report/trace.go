@@ -103,25 +103,27 @@ func Waterfall(events []api.Event, now time.Time, width int) text.Doc {
 	}
 	slices.SortStableFunc(events, func(a, b api.Event) int { return a.Started().Compare(b.Started()) })
 	start := events[0].Started()
-	end := slices.MaxFunc(events, func(a, b api.Event) int { return a.Time.Compare(b.Time) }).Time
 	names := min(max(width*2/5, 16), 60)
-	chart := axis{names: names, cells: max(width-names-22, 8), total: max(end.Sub(start).Microseconds(), 1), crowded: len(events) > 3}
+	chart := axis{names: names, cells: max(width-names-22, 8), scale: newScale(events), crowded: len(events) > 3}
 
 	legend := []text.Line{}
 	for _, kind := range []api.SpanKind{api.SpanPolicy, api.SpanHuman, api.SpanQueue, api.SpanUpstream, api.SpanTask} {
 		role, fill := spanLook(api.Span{Kind: kind})
 		legend = append(legend, role.Of(fill).Add(text.Dim, " "+spanName(api.Span{Kind: kind})))
 	}
-	doc := text.Doc{{Text: text.JoinWith("  ", legend...), Aside: text.Dim.Of(Took(chart.total) + " in all")}}
+	doc := text.Doc{{Text: text.JoinWith("  ", legend...), Aside: text.Dim.Of(Took(chart.scale.total()) + " in all")}}
 	for i := range events {
 		chart.event(&doc, &events[i], events[i].Started().Sub(start))
+	}
+	if chart.scale.shortened() {
+		doc.Add(text.Dim.Of("Long waits are drawn shorter than they were."))
 	}
 	return doc
 }
 
 type axis struct {
 	names, cells int
-	total        int64
+	scale        scale
 	// crowded folds the phases of calls.
 	crowded bool
 }
@@ -159,7 +161,7 @@ func (a axis) row(name text.Line, offset int64, spans []api.Span, micros int64, 
 	for i := range cells {
 		cells[i] = text.Spaces(1)
 	}
-	cell := func(at int64) int { return min(max(int(float64(at)/float64(a.total)*float64(a.cells)), 0), a.cells-1) }
+	cell := func(at int64) int { return min(max(int(a.scale.place(at)*float64(a.cells)), 0), a.cells-1) }
 	// The longest phase is drawn last, and so wins a cell that several share.
 	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b api.Span) int { return cmp.Compare(a.Micros, b.Micros) }) {
 		role, fill := spanLook(span)
