@@ -117,6 +117,7 @@ func (js *Jobs) giveBack(run *Run, cause error) {
 		}
 		owned := job.Owner != ""
 		switch job.Owner = ""; {
+		case job.State == api.Running && !errors.Is(cause, journal.ErrUnwritable):
 		case job.State == api.Running: // by a commit whose answer was lost
 			job.RepeatKey = ""
 			return move(tx, job, step{to: api.Failed, reason: "Nothing was done: the hub lost touch with its store just as the job was to start"})

@@ -12,7 +12,6 @@ import (
 )
 
 // lockStateDir makes the folder private and takes its lock, which ends with the process.
-// The lock file holds the replica's name.
 func lockStateDir(dir string) (lock *os.File, replica string, err error) {
 	if err = os.MkdirAll(dir, 0o700); err == nil {
 		err = os.Chmod(dir, 0o700)
@@ -27,18 +26,27 @@ func lockStateDir(dir string) (lock *os.File, replica string, err error) {
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = fmt.Errorf("another hubd is using the state folder %s: stop it, or give this one its own state_dir", dir)
 	}
-	var name []byte
 	if err == nil {
-		name, err = io.ReadAll(lock)
-	}
-	if err == nil && len(name) == 0 {
-		name = []byte(rand.Text())
-		_, err = lock.Write(name)
+		replica, err = replicaName(lock)
 	}
 	if err != nil {
 		return nil, "", errors.Join(err, lock.Close())
 	}
-	return lock, Text(string(name)), nil
+	return lock, replica, nil
+}
+
+// replicaName starts with the random text in the lock file. The rest tells a copied folder or machine from
+// its original, whose running jobs it would otherwise take for those of its own earlier run.
+func replicaName(lock *os.File) (string, error) {
+	random, err := io.ReadAll(lock)
+	if err == nil && len(random) == 0 {
+		random = []byte(rand.Text())
+		_, err = lock.Write(random)
+	}
+	var file unix.Stat_t
+	host, hostErr := os.Hostname()
+	err = errors.Join(err, hostErr, unix.Fstat(int(lock.Fd()), &file))
+	return Text(fmt.Sprintf("%s/%s/%d", random, host, file.Ino)), err
 }
 
 // writeNew makes a private file that appears whole or not at all, and never replaces one.
