@@ -49,7 +49,8 @@ func post(t *testing.T, address, path, key, headers string, body io.Reader) stri
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n%s", path, harness.Key(key), headers)
 		_, _ = io.Copy(conn, body) // the hub stops reading
 	}()
-	response := harness.Must(http.ReadResponse(bufio.NewReader(conn), nil))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	check(t, err)
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body) // the hub may reset the connection after it
 	return response.Status + " " + string(text)

@@ -102,12 +102,19 @@ func (c *cluster) runOn(h *harness.Hub, name string) (id string, result func() h
 	go func() { done <- agent.Try(c.t.Context(), "up_slow", json.RawMessage(name)) }()
 	workload.AwaitWrites(c.t, c.Upstream, before+1)
 	c.sql("SELECT id, owner FROM jobs WHERE state = 'running' ORDER BY seq DESC", &id, &owner)
-	if owner != replicaName(h) {
+	if !strings.HasPrefix(owner, lockText(h)) {
 		c.t.Fatalf("the write %s runs on another replica", name)
 	}
 	return id, func() harness.Result { return <-done }
 }
 
-func replicaName(h *harness.Hub) string {
+// leaseEnd is when a replica's lease runs out, in Unix milliseconds.
+func (c *cluster) leaseEnd(h *harness.Hub) (until int64) {
+	c.sql("SELECT until FROM leases WHERE name LIKE 'replica/"+lockText(h)+"%'", &until)
+	return until
+}
+
+// lockText is the start of a replica's name.
+func lockText(h *harness.Hub) string {
 	return string(harness.Must(os.ReadFile(filepath.Join(h.Dir, "state", "hubd.lock"))))
 }

@@ -30,8 +30,7 @@ func TestKilledOwnerKeepsItsJobUntilTheLeaseRunsOut(t *testing.T) {
 	lost, _ := c.runOn(owner, "lost")
 	_, kept := c.runOn(other, "kept")
 	owner.Kill()
-	var until int64
-	c.sql("SELECT until FROM leases WHERE name = 'replica/"+replicaName(owner)+"'", &until)
+	until := c.leaseEnd(owner)
 
 	other.Approve(pending)
 	workload.Outcome(other, pending.ID).OK(t)
@@ -51,7 +50,10 @@ func TestRestartedOwnerInterruptsOnlyItsOwnJob(t *testing.T) {
 	lost, _ := c.runOn(owner, "lost")
 	_, kept := c.runOn(other, "kept")
 	owner.Kill()
-	c.replica().Await(lost, api.Running) // a stranger's start is not the owner's
+	clone := harness.New(t, c.configWith(c.urlFile, c.keyFile))
+	clone.WriteFile("state/hubd.lock", lockText(owner))
+	clone.Start()
+	clone.Await(lost, api.Running) // a copy of the owner's folder is not the owner
 	owner.Start()
 	if state := other.Job(lost).State; state != api.Interrupted {
 		t.Errorf("after its owner's start the job is %s", state)
@@ -135,7 +137,7 @@ func TestDatabaseAwayAndBack(t *testing.T) {
 	cutShort, _ := c.runOn(second, "cut short")
 	finished := first.Connect("main", workload.Trusted).Go("up_brief", nil)
 	<-finish
-	agent := third.Connect("main", workload.Trusted)
+	agent, leaving := third.Connect("main", workload.Trusted), c.replica()
 	c.postgres.Kill()
 	away := time.Now()
 	close(finish)
@@ -148,7 +150,10 @@ func TestDatabaseAwayAndBack(t *testing.T) {
 	}
 	harness.Contains(t, workload.AwaitTrouble(t, third), "the journal cannot be written")
 	third.Run("approve", pending.ID, "--digest", pending.Digest).Fails(t, "the journal cannot be written")
-	harness.Run(t, harness.New(t, c.configWith(c.urlFile, c.keyFile)).Hubd("serve")).Fails(t, "reach PostgreSQL")
+	if leaving.Stop(); leaving.Wait() == 0 {
+		t.Error("a replica that could not record its stop reports success")
+	}
+	harness.Run(t, leaving.Hubd("serve")).Fails(t, "reach PostgreSQL")
 	time.Sleep(shortLease - time.Since(away)) // every lease runs out
 
 	c.postgres.Start(t)
@@ -231,15 +236,13 @@ func TestDatabaseClockJumps(t *testing.T) {
 	owner, other, _ := c.three()
 	id, result := c.runOn(owner, "kept")
 	jump := func(hours int) {
-		var before, after int64
-		const renewal = "SELECT until FROM leases WHERE name = 'replica/%s'"
-		c.sql(fmt.Sprintf(renewal, replicaName(owner)), &before)
+		before := c.leaseEnd(owner)
 		c.sql(fmt.Sprintf("CREATE OR REPLACE FUNCTION now_ms() RETURNS BIGINT LANGUAGE sql AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000)::BIGINT + %d'", hours*3_600_000))
 		// Each job that is queued makes every replica look at the leases.
 		testenv.Eventually(t, "a renewal by the new clock", func() bool {
 			request := workload.Request(t, other, args{"n": rand.Text()})
 			other.Approve(request)
-			c.sql(fmt.Sprintf(renewal, replicaName(owner)), &after)
+			after := c.leaseEnd(owner)
 			return max(after-before, before-after) > 1_800_000
 		})
 	}

@@ -12,12 +12,18 @@ import (
 	"hubd/internal/testenv"
 )
 
-// Ready reports what a load balancer learns from a hub of Config.
-func Ready(h *harness.Hub) bool {
-	response := harness.Must(http.Get("http://" + h.Address("main") + "/health/ready"))
+// Get returns the body of a page at $listen(name).
+func Get(h *harness.Hub, name, path string) string {
+	response, err := http.Get("http://" + h.Address(name) + path)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	return string(harness.Must(io.ReadAll(response.Body)))
 }
+
+// Ready reports what a load balancer learns from a hub of Config.
+func Ready(h *harness.Hub) bool { return Get(h, "main", "/health/ready") == "ok\n" }
 
 // AwaitReady waits until readiness is as wanted.
 func AwaitReady(tb testing.TB, h *harness.Hub, want bool) {
