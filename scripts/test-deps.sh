@@ -18,6 +18,7 @@ debian=(
 	nginx-light:nginx:nginx.service
 	openssh-client:ssh:
 	openssh-server:sshd:'ssh.service ssh.socket'
+	openssl:openssl:
 	postgresql:'/usr/lib/postgresql/*/bin/postgres':postgresql.service
 	prometheus:promtool:prometheus.service
 	systemd:systemd-analyze:
@@ -75,6 +76,8 @@ install_debian() {
 	fi
 	say "installing Debian's ${packages[*]}"
 	apt_install "${packages[@]}" || skipped+=("${packages[*]} (apt-get failed)")
+	# From Debian 13 on, docker.io leaves out the client.
+	command -v docker >/dev/null || apt_install docker-cli || skipped+=("docker-cli (apt-get failed)")
 	for service in ${services[@]+"${services[@]}"}; do
 		as_root systemctl disable --quiet "$service" 2>/dev/null || true
 	done
@@ -102,6 +105,10 @@ install_npm() {
 		grep -qsF "\"version\": \"${spec##*@}\"" "$tools/npm/node_modules/${spec%@*}/package.json" || missing+=("$spec")
 	done
 	((${#missing[@]})) || return 0
+	if [[ ! -x $tools/conda/bin/node ]]; then
+		skipped+=("${missing[*]} (need conda-forge's nodejs)")
+		return
+	fi
 	say "installing npm's ${missing[*]} into $tools/npm"
 	PATH=$tools/conda/bin:$PATH npm install --prefix "$tools/npm" --ignore-scripts --save-exact --no-audit --no-fund --loglevel error "${npm[@]}" >/dev/null ||
 		skipped+=("${missing[*]} (npm failed)")

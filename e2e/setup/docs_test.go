@@ -3,6 +3,7 @@ package setup_test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -21,10 +22,11 @@ import (
 )
 
 var (
-	yamlBlock   = regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
-	otherFile   = regexp.MustCompile(`^# .*\b[\w.-]+\.ya?ml\b`)
-	elidedHash  = regexp.MustCompile(`sha256:\w*…`)
-	helpCommand = regexp.MustCompile(`(?m)^  (\w[\w-]*) +\S`)
+	yamlBlock    = regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
+	otherFile    = regexp.MustCompile(`^# .*\b[\w.-]+\.ya?ml\b`)
+	elidedHash   = regexp.MustCompile(`sha256:\w*…`)
+	relativeLink = regexp.MustCompile(`\]\(([\w./-]+)(?:#[\w-]*)?\)`)
+	helpCommand  = regexp.MustCompile(`(?m)^  (\w[\w-]*) +\S`)
 )
 
 func printedSchema(t *testing.T) *jsonschema.Schema {
@@ -133,6 +135,16 @@ func stubUpstreams(exposed map[string]any) string {
 		}
 	}
 	return "upstreams: {" + strings.Join(stubs, ", ") + "}\n"
+}
+
+func TestEveryLinkInTheManualLeadsToAFile(t *testing.T) {
+	for _, page := range glob(t, "*.md", "docs/*.md", "examples/*/*.md") {
+		for _, link := range relativeLink.FindAllStringSubmatch(readFile(t, page), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
 }
 
 func TestTheReferenceNamesEveryKey(t *testing.T) {
