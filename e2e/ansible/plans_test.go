@@ -116,7 +116,7 @@ func TestAnOperatorChecksDiscardsAndApplies(t *testing.T) {
 	typo := l.Run("check", "site.yml", "--limit", "typo")
 	typo.Fails(t, "failed")
 	harness.Contains(t, typo.Stdout, `the inventory does not resolve "typo"`)
-	harness.Contains(t, l.Run("check", "site.yml", "--limit", "media-*").OK(t), "could not be simulated", "CACHE_GB=60")
+	harness.Contains(t, l.Run("check", "site.yml", "--limit", "media-*").OK(t), `! shell "Count" on media-1 could not be simulated`, "CACHE_GB=60")
 	own := harness.Must(l.Admin.Plans(t.Context(), "", 1))[0].ID
 
 	agents := l.ask(l.check("site.yml"))

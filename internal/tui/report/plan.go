@@ -67,8 +67,12 @@ func blindSpots(plan *api.Plan, warnings []string) text.Doc {
 		return doc
 	}
 	for _, spot := range plan.Body.BlindSpots {
-		if !strings.Contains(stated, spot.Text) {
-			warning(&doc, "On "+strings.Join(spot.Hosts, ", ")+", "+spot.Text)
+		switch hosts := strings.Join(spot.Hosts, ", "); {
+		case strings.Contains(stated, spot.Text):
+		case strings.Contains(spot.Text, " on "+hosts+" "):
+			warning(&doc, spot.Text)
+		default:
+			warning(&doc, "On "+hosts+", "+spot.Text)
 		}
 	}
 	return doc
