@@ -12,8 +12,12 @@ import (
 	"hubd/internal/hub/mask"
 )
 
-// minPart leaves out pieces of a value that are bound to occur elsewhere.
-const minPart = 8
+const (
+	// minPart leaves out pieces of a value that are bound to occur elsewhere.
+	minPart = 8
+	// minFolded is how much of a value to_yaml is taken to leave on its first line.
+	minFolded = 16
+)
 
 var (
 	// template is what Ansible replaces in a value before it reaches a host.
@@ -33,11 +37,7 @@ func (f *Finder) addDocument(name, text string) {
 	}
 	f.add(name, text)
 	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		if !strings.HasPrefix(line, "-----") {
-			f.addPart(name, line)
-		}
-		if value := assignment.FindStringSubmatch(line); value != nil {
+		if value := assignment.FindStringSubmatch(strings.TrimSpace(line)); value != nil {
 			f.addPart(name, value[1])
 		}
 	}
@@ -78,12 +78,27 @@ func (f *Finder) addNode(file, variable string, node ast.Node) {
 	}
 }
 
+// add also adds the forms and pieces in which Ansible may write the value.
 func (f *Finder) add(label, value string) {
 	f.secrets = append(f.secrets, mask.Secret{Value: value, Label: label})
+	if strings.Contains(value, `\`) { // as Python prints it, inside a list or a mapping
+		f.addPart(label, strings.ReplaceAll(value, `\`, `\\`))
+	}
 	if parts := template.Split(value, -1); len(parts) > 1 {
 		for _, part := range parts {
 			f.addPart(label, part)
 		}
+	}
+	line := strings.TrimSpace(value)
+	if strings.Contains(line, "\n") {
+		for line := range strings.Lines(line) {
+			if line = strings.TrimSpace(line); !strings.HasPrefix(line, "-----") {
+				f.addPart(label, line)
+			}
+		}
+	} else if len(line) > minFolded && strings.Contains(line[minFolded:], " ") {
+		// to_yaml folds a long line at any space, and the masker takes any white space between lines.
+		f.addPart(label, line[:minFolded]+strings.ReplaceAll(line[minFolded:], " ", "\n"))
 	}
 }
 

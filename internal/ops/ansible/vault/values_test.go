@@ -26,6 +26,20 @@ func TestDocumentsHoweverTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestValuesAreMaskedAsFiltersWriteThem(t *testing.T) {
+	for _, c := range []struct{ document, written, want string }{
+		{`word: 'a"quote\and more'`, `{'word': 'a"quote\\and more'}`, "{'word': '[masked:word]'}"},
+		{"word: twelve words that open a wallet", "word: twelve words that open\n    a wallet", "word: [masked:word]\n    [masked:word]"},
+		{"word: |\n  4417-0032\n  9921-5583\n", "# 4417-0032\n# 9921-5583", "# [masked:word]\n# [masked:word]"},
+	} {
+		finder := NewFinder(nil)
+		finder.addDocument("file", c.document)
+		if got := mask.New().With(finder.Secrets()...).Text(c.written); got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
 func FuzzDocument(f *testing.F) {
 	f.Add("a: &x [1, {b: !unsafe '{{ c }} and more'}]\n? d\n: |\n  e\n---\n- *x\n")
 	f.Fuzz(func(t *testing.T, text string) {
