@@ -44,7 +44,10 @@ stamp: "{{ lookup('pipe', 'echo same') }}"
 - {name: Quiet without a diff, copy: {dest: "{{ root }}/blind", content: "new\n"}, changed_when: false, diff: false}
 - {name: Quiet read, stat: {path: "{{ root }}"}, changed_when: false}
 - {name: Touch the log, file: {path: "{{ root }}/log", state: touch}}
-- {name: Group, group: {name: hubd-test-never-made, state: present}, check_mode: true}
+- {check_mode: true, block: [{name: Group, group: {name: hubd-test-never-made, state: present}}, {name: Trial, copy: {dest: "{{ root }}/trial", content: x}}]}
+- {name: Excused, lineinfile: {path: "{{ root }}/app", line: more}, failed_when: false}
+- {name: Needs no excuse, lineinfile: {path: "{{ root }}/same", line: same}, failed_when: false}
+- {name: Link, file: {src: same, dest: "{{ root }}/link", state: link}}
 - name: Settings
   lineinfile: {path: "{{ root }}/settings", regexp: "^{{ item.key }} ", line: "{{ item.key }} = {{ item.value }}"}
   loop: [{key: port, value: 81}, {key: word, value: "{{ inline_word }}"}]
@@ -68,9 +71,10 @@ func TestAnOrdinaryRole(t *testing.T) {
 			"app : From a template": "may_run", "app : Through a variable": "may_run: true",
 			"app : Through hostvars": "may_run: true", "app : After once": "may_run: true",
 			"app : Lookup in a variable": "really_ran", "app : Quiet without a diff": "hidden",
-			"app : Group": "no_diff: name=hubd-test-never-made state=present",
+			"app : Group": "no_diff: name=hubd-test-never-made state=present", "app : Excused": "not_simulated",
 		})
 		contains(t, text, "quiet (changed_when keeps Ansible from reporting it)\n@@ -1,1 +1,1 @@\n-old\n+new", "+port = 81\n word = [masked]\n")
+		contains(t, text, "link (link to same)", "trial (new file, check_mode: true", "app does not exist")
 		lacks(t, text, "Sort the hosts", "Quiet and the same", "rotated-badger")
 
 		// Neither a log that is in use nor the order of a set is drift.

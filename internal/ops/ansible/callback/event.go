@@ -106,6 +106,10 @@ type Result struct {
 	Path    string `json:"path"`
 	// Permissions are the mode, owner and group that the task asks for.
 	Permissions string `json:"permissions"`
+	// Link is where a link is to point, which no diff of a new one says.
+	Link string `json:"link"`
+	// Excused is set when the module seems to have failed, and failed_when let that pass.
+	Excused bool `json:"excused"`
 	// Message says why it failed.
 	Message string `json:"message"`
 	Diffs   []Diff `json:"diffs"`

@@ -134,6 +134,14 @@ def source_of(task: Any) -> Mapping[str, Any]:
     return source if isinstance(source, Mapping) else {}
 
 
+def never_real(node: Any) -> bool:
+    """Report whether a task, or the nearest block around it that has a say, sets check_mode: true."""
+    source = source_of(node)
+    if "check_mode" in source:
+        return source["check_mode"] is True
+    return hasattr(node._parent, "rescue") and never_real(node._parent)
+
+
 def describe_task(task: Any, definitions: Definitions) -> Fields:
     source = source_of(task)
     module = module_of(task)
@@ -159,7 +167,7 @@ def describe_task(task: Any, definitions: Definitions) -> Fields:
         "sets": [text(name) for name in sets],
         "lookups": sorted(lookups),
         "notify": [text(name) for name in strings(task.notify)],
-        "never_real": source.get("check_mode") is True,
+        "never_real": never_real(task),
         "overrules": "changed_when" in source,
     }
 
@@ -209,7 +217,11 @@ def describe_outcome(task: Any, values: Mapping[str, Any], status: str) -> Field
     places = (values.get("dest"), args.get("dest"), args.get("path"))
     may_change = values.get("changed") or "changed_when" in source_of(task)
     failure = [values.get(key) for key in ("msg", "stderr", "module_stderr")]
+    # All that failed_when leaves of a module's failure is a message without a diff.
+    excused = status == "ok" and "failed_when_result" in values and bool(values.get("msg")) and not diffs
     return {
+        "excused": excused and not values.get("changed") and values.get("rc") != 0,
+        "link": bounded(args.get("src")) if module_of(task) == "file" else "",
         "skip": skip_of(values) if status == "skipped" else "",
         "label": bounded(label) if isinstance(label, (str, int, float)) else "",
         "command": bounded(command_of(module_of(task), args, values)),
@@ -220,7 +232,7 @@ def describe_outcome(task: Any, values: Mapping[str, Any], status: str) -> Field
             if args.get(key) is not None
         ),
         "message": bounded("\n".join(text(part) for part in failure if part))
-        if status in {"failed", "unreachable"}
+        if excused or status in {"failed", "unreachable"}
         else "",
         "diffs": [
             describe_diff(diff)

@@ -48,7 +48,7 @@ func (t *startedTask) classify(part *callback.Result, visible bool) []spot {
 		return spots
 	case part.Real && part.Status != callback.Unreachable:
 		return append(spots, spot{kind: api.ReallyRan, why: "really ran during the check (check_mode: false), and will run again"})
-	case part.Broke():
+	case part.Broke(), part.Excused && !onlyReads(t.Module):
 		return append(spots, spot{kind: api.NotSimulated, why: "failed in the check, which went on without it (" + part.Failure() + "), and will be tried"})
 	}
 	if why := t.doubt(); why != "" {

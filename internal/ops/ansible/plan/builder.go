@@ -179,6 +179,9 @@ func noteOf(diff callback.Diff, part *callback.Result, task *startedTask) string
 	case diff.Before == "" && diff.Path == "" && diff.Prepared == "" && part.Path != "":
 		notes = append(notes, "new file")
 	}
+	if part.Link != "" {
+		notes = append(notes, "link to "+part.Link)
+	}
 	// Ansible shows a change of permissions only when nothing else changes.
 	if part.Permissions != "" && (!diff.Attributes || strings.Contains(diff.Before, "state: ")) {
 		notes = append(notes, "with "+part.Permissions)
