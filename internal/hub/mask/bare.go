@@ -8,7 +8,7 @@ func (s *scan) bare(a *assignment, room room) {
 	if a.value >= len(text) || is(text[a.value], space) || opensStructure(text, a.value) {
 		return
 	}
-	if a.kind >= authorization && text[a.value] == '[' && markerLength(text[a.value:]) == 0 {
+	if text[a.value-1] == ':' && text[a.value] == '[' && markerLength(text[a.value:]) == 0 {
 		a.value++ // as Go prints a header
 	}
 	end := s.bareEnd(a, room)
@@ -22,7 +22,7 @@ func (s *scan) bare(a *assignment, room room) {
 func opensStructure(text string, at int) bool {
 	next := byteAt(text, at+1)
 	switch text[at] {
-	case '{', '[':
+	case '{', '[', '(':
 		return next == 0 || is(next, space) || oneOf(next, `"'{}[]`)
 	case '#':
 		return next == ' '
@@ -63,10 +63,10 @@ func (s *scan) bareEnd(a *assignment, room room) int {
 	return phraseEnd(text, end)
 }
 
-// opener is the single quote that stands before the name, if one does.
+// opener is the single quote or backquote that encloses name and value together, if one does.
 func (a *assignment) opener(text string) byte {
-	if byteAt(text, a.at-1) == '\'' {
-		return '\''
+	if before := byteAt(text, a.at-1); oneOf(before, "'`") && byteAt(text, a.at+len(a.name)) != before {
+		return before
 	}
 	return 0
 }
@@ -145,10 +145,12 @@ func (a *assignment) isOrdinary(value, after string, leads bool) bool {
 	switch {
 	case all(value, digit|dot) && len(value) < 4 && !(envName && a.shape == shapeEquals && len(a.name) > len("PASS")):
 		return true
-	case isExpression(a.name, first), a.shape == shapeSpaced && keywords.has(first):
+	case isExpression(a.name, first), a.shape == shapeSpaced && isStatement(a.name, value, after):
 		return true
 	case a.shape == shapeEquals || a.shape == shapeWord:
 		return false
+	case a.name == "PASS" || a.name == "NOPASSWD":
+		return a.shape == shapeColon // a test's verdict, and sudo's tag
 	case a.kind == authorization && len(first) < len(value):
 		return schemes.has(first) && isPlainWord(value[skip(value, len(first), blank):]) && !leads
 	case isRemark(value), remarks.has(strings.TrimRight(value, ".,:;!")) && (!leads || !strings.EqualFold(value, "secret")):
@@ -163,6 +165,23 @@ func (a *assignment) isOrdinary(value, after string, leads bool) bool {
 }
 
 var keywords = words(`await new function async lambda func not if require yield`)
+
+// isStatement tells "name = value" in a program from the same in a settings file.
+func isStatement(name, value, after string) bool {
+	first := strings.TrimLeft(value[:until(value, 0, blank)], "&*")
+	path := first[:skip(first, 0, identifier|dot)]
+	owner, _, isMember := strings.Cut(name, ".")
+	switch {
+	case keywords.has(first), isMember && (owner == "self" || owner == "this"):
+		return true
+	case path == "" || is(path[0], digit):
+		return false
+	case len(path) < len(first):
+		return oneOf(first[len(path)], "([{") && (oneOf(value[len(value)-1], ")]{(,") || byteAt(after, 0) == ',')
+	}
+	camelCase := is(name[0], lower) && has(name, upper)
+	return camelCase && !has(path, digit) && classify(path) >= likely
+}
 
 func isPlainWord(word string) bool {
 	word = strings.TrimRight(word, ".,:;!?")

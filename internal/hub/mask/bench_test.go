@@ -92,7 +92,7 @@ func BenchmarkRepeated(b *testing.B) {
 	m := hubMasker()
 	for _, unit := range []string{
 		"token", "token=$", "token: the ", `token:"`, `"token=$A `, "token='{{", "token: |\n", "secret:[\"", "-eyJ", "eyJaaaaaaaaaaaa.", "-sk-a", "://", "://a:",
-		"@tcp(", "curl -u ", "bearer ", "1:AA", `\`, `\u005c`, "[masked:", "cookie:a=;", "cookie: a; ", "pwd=(", "token: a\n", "--token ", "<token>", "${token:-",
+		"@tcp(", "curl -u ", "mysql", "bearer ", "1:AA", `\`, `\u005c`, "[masked:", "cookie:a=;", "cookie: a; ", "pwd=(", "token: a\n", "--token ", "<token>", "${token:-",
 		expand("-----BEGIN ‹key EC›-----", 0), expand("-----END ‹key EC›-----\n", 0), expand("‹key EC›-", 0), "Private-Lines: ", "AKIA",
 	} {
 		for _, size := range []int{32 << 10, 512 << 10} {

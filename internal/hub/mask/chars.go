@@ -18,6 +18,7 @@ const (
 	labelSign
 	stopSign // ends a URL or a bare word
 	hexLetter
+	hashSign // parts a password hash
 
 	letter     = lower | upper
 	alnum      = letter | digit
@@ -26,6 +27,7 @@ const (
 	base64Std  = alnum | base64Sign
 	nameChar   = base64URL | dot
 	labelChar  = nameChar | labelSign
+	hashChar   = base64Std | dot | hashSign
 	space      = blank | lineBreak
 	hex        = digit | hexLetter
 )
@@ -34,7 +36,7 @@ var classes = func() (table [256]class) {
 	for set, members := range map[class]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
 		underscore: "_", dash: "-", dot: ".", base64Sign: "+/=", blank: " \t", lineBreak: "\r\n",
-		labelSign: " :/@", stopSign: "\x00\x1b\"`<>", hexLetter: "abcdefABCDEF",
+		labelSign: " :/@", stopSign: "\x00\x1b\"`<>", hexLetter: "abcdefABCDEF", hashSign: "$,",
 	} {
 		for _, c := range []byte(members) {
 			table[c] |= set

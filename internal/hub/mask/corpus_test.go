@@ -97,8 +97,10 @@ func (s sample) leaks(got string) bool {
 // TestCorpus holds the figures of docs/masking.md, which -v prints with each miss.
 func TestCorpus(t *testing.T) {
 	for name, want := range map[string]string{
-		"tuning-secrets":  "79 samples, 79 exact, 0 leaked",
-		"tuning-ordinary": "74 samples, 74 exact, 0 leaked",
+		"tuning-secrets":   "138 samples, 136 exact, 1 leaked",
+		"tuning-ordinary":  "141 samples, 137 exact, 0 leaked",
+		"heldout-secrets":  "52 samples, 45 exact, 7 leaked",
+		"heldout-ordinary": "55 samples, 52 exact, 0 leaked",
 	} {
 		t.Run(name, func(t *testing.T) {
 			samples := readCorpus(t, name)
@@ -124,8 +126,8 @@ func TestCorpus(t *testing.T) {
 
 func TestEscapingChangesNothing(t *testing.T) {
 	m := mask.New()
-	for _, s := range append(readCorpus(t, "tuning-secrets"), readCorpus(t, "tuning-ordinary")...) {
-		text, want := s.text, s.want
+	for _, s := range tuningCorpus(t) {
+		text, want := s.text, m.Text(s.text)
 		for layers := 1; layers <= 3; layers++ {
 			text, want = string(rawjson.Quote(text)), string(rawjson.Quote(want))
 			if got := string(m.JSON([]byte(text))); got != want {

@@ -22,13 +22,17 @@ type room struct {
 func (s *scan) roomAt(at int) room {
 	c, text := &s.line, s.text
 	if at >= c.end {
+		c.at = min(c.at, at)
 		start := c.at + strings.LastIndexByte(text[c.at:at], '\n') + 1
 		if start == c.at {
 			start = c.start
 		}
 		*c = lineCursor{at: max(start, c.at), start: start, end: lineEnd(text, at)}
 	}
-	for c.at = plainEnd(text[:at], min(c.at, at)); c.at < at; c.at = plainEnd(text[:at], min(c.at+1, at)) {
+	for c.at < at {
+		if c.at = plainEnd(text[:at], c.at); c.at == at {
+			break
+		}
 		switch {
 		case text[c.at] == '\\':
 			_, length := escapeAt(text, c.at)
@@ -38,6 +42,7 @@ func (s *scan) roomAt(at int) room {
 		default:
 			c.opened = 0
 		}
+		c.at++
 	}
 	if c.opened == 0 {
 		return room{start: c.start, end: c.end}

@@ -55,18 +55,45 @@ func (s *scan) dsnPassword(at int) {
 	}
 }
 
-// loginFlag marks the password in curl's "-u user:password". Docker's "-u 1000:1000" has none.
-func (s *scan) loginFlag(start int) {
+// passwordFlag is how a program takes a password on its command line.
+type passwordFlag struct {
+	program, window, flag string
+	// afterUser is for "user:password".
+	afterUser bool
+}
+
+var passwordFlags = []passwordFlag{
+	{program: "curl ", window: "cur", flag: " -u ", afterUser: true}, {program: "curl ", window: "cur", flag: " --user ", afterUser: true},
+	{program: "mysql", window: "ysq", flag: " -p"}, {program: "mariadb", window: "adb", flag: " -p"},
+	{program: "sshpass ", window: "shp", flag: " -p "}, {program: "sshpass ", window: "shp", flag: " -p"},
+	{program: "docker login ", window: "r l", flag: " -p "}, {program: "redis-cli ", window: "s-c", flag: " -a "},
+	{program: "mosquitto_", window: "squ", flag: " -P "},
+}
+
+// command marks the password among the arguments of the program that starts at the position.
+func (s *scan) command(f *passwordFlag, start int) {
 	text := s.text[:min(len(s.text), start+maxLogin)]
-	if !strings.Contains(text[max(0, start-maxLogin):start], "curl ") {
+	text = text[:lineEnd(text, start)]
+	found := strings.Index(text[start:], f.flag)
+	if found < 0 || strings.ContainsAny(text[start:start+found], "|;") || strings.Contains(text[start:start+found], "&&") {
 		return
 	}
+	start += found + len(f.flag)
 	var quote byte
 	if oneOf(byteAt(text, start), `"'`) {
 		quote, start = text[start], start+1
 	}
-	if colon := skip(text, start, nameChar|base64Sign); byteAt(text, colon) == ':' {
-		text = text[:stringPartEnd(text, colon)]
-		s.value(password, colon+1, wordEnd(text, colon+1, quote, false))
+	if f.afterUser {
+		if start = skip(text, start, nameChar|base64Sign) + 1; byteAt(text, start-1) != ':' {
+			return
+		}
 	}
+	if end := wordEnd(text[:stringPartEnd(text, start)], start, quote, false); (byteAt(text, end) != '\\' || !s.decodes) && !isPortMapping(text[start:end]) {
+		s.value(password, start, end)
+	}
+}
+
+func isPortMapping(text string) bool {
+	outer, inner, found := strings.Cut(text, ":")
+	return found && all(outer, digit) && all(inner, digit)
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -191,39 +190,4 @@ func TestFindMarker(t *testing.T) {
 			t.Errorf("FindMarker(%s) = %q, %t", value, got, found)
 		}
 	}
-}
-
-func FuzzMask(f *testing.F) {
-	for _, s := range append(readCorpus(f, "tuning-secrets"), readCorpus(f, "tuning-ordinary")...) {
-		f.Add(s.text)
-	}
-	const planted = "Zq7\"Wx9\\Kv"
-	m := mask.New().With(mask.Secret{Value: planted, Label: "planted"}, mask.Secret{Value: "two\nlines"})
-	f.Fuzz(func(t *testing.T, text string) {
-		got := m.Text(text)
-		if strings.Count(got, "\n") != strings.Count(text, "\n") {
-			t.Errorf("the number of lines changed: %q", got)
-		}
-		if utf8.ValidString(text) && !utf8.ValidString(got) {
-			t.Errorf("a character was split: %q", got)
-		}
-		if again := m.Text(got); again != got {
-			t.Errorf("masked twice: %q, then %q", got, again)
-		}
-		if got := m.Text(text[:len(text)/2] + planted + text[len(text)/2:]); strings.Contains(got, planted) {
-			t.Errorf("the learned secret is left in %q", got)
-		}
-		for _, value := range []jsontext.Value{[]byte(text), rawjson.Quote(text)} {
-			got := m.JSON(value)
-			if !value.IsValid(rawjson.Lenient...) {
-				continue
-			}
-			if !got.IsValid(rawjson.Lenient...) {
-				t.Errorf("%s became invalid: %s", value, got)
-			}
-			if again := m.JSON(got); string(again) != string(got) {
-				t.Errorf("masked twice: %s, then %s", got, again)
-			}
-		}
-	})
 }

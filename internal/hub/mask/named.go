@@ -41,7 +41,7 @@ func (s *scan) named(stem int) {
 		return
 	}
 	a.kind = classify(a.name)
-	if a.kind == ordinary && a.shape == shapeEquals && oneOf(byteAt(text, start-1), "?&") && querySecrets.has(a.name) {
+	if a.kind == ordinary && s.secretByPlace(&a) {
 		a.kind = likely
 	}
 	switch {
@@ -50,6 +50,15 @@ func (s *scan) named(stem int) {
 	case a.kind >= doubtful && a.value < len(text):
 		s.assigned(&a)
 	}
+}
+
+// secretByPlace recognises names that are too common to be secret anywhere but in a URL's query or a settings file.
+func (s *scan) secretByPlace(a *assignment) bool {
+	if a.shape == shapeEquals && oneOf(byteAt(s.text, a.at-1), "?&") {
+		return querySecrets.has(a.name)
+	}
+	isSetting := a.name == "key" && (a.shape == shapeColon || a.shape == shapeSpaced) || a.name == "KEY" && a.shape == shapeEquals
+	return isSetting && s.roomAt(a.at).leads(s.text, a.at)
 }
 
 // joint reads what joins the name between start and end to a value.
@@ -71,6 +80,8 @@ func joint(text string, start, end int) (shape, int) {
 	switch c := byteAt(text, sign); {
 	case c == ':' && next == '-' && before == '{':
 		return shapeFallback, sign + 2
+	case c == ':' && before == '{' && byteAt(text, start-2) == '$':
+		return noShape, 0
 	case c == ':' && next == '=', c == '=' && next == '>':
 		return shapeSpaced, valueStart(text, sign+2)
 	case c == '=' && next == '=' && (sign > at || !is(byteAt(text, sign+2), alnum)), c == ':' && next == ':':
@@ -80,13 +91,21 @@ func joint(text string, start, end int) (shape, int) {
 	case c == '=':
 		return shapeSpaced, valueStart(text, sign+1)
 	case c == ':' && closed:
-		return shapeMember, skip(text, sign+1, space)
+		if value := skip(text, sign+1, space); oneOf(byteAt(text, value), `"[`) {
+			return shapeMember, value
+		}
+		return shapeMember, skip(text, sign+1, blank)
 	case c == ':':
 		return shapeColon, valueStart(text, sign+1)
-	case c == '>' && before == '<' && sign == end:
-		return shapeElement, sign + 1
-	case c == ',' && closed && strings.HasPrefix(text[start:], "--"):
-		return shapeMember, skip(text, sign+1, space)
+	case c == '>' && sign == at && (before == '<' || closed && byteAt(text, start-2) == '='):
+		if strings.HasPrefix(text[until(text, sign+1, stopSign|lineBreak):], "</") {
+			return shapeElement, sign + 1
+		}
+	case c == ',' && closed && (strings.HasPrefix(text[start:], "--") || byteAt(text, start-2) == '(' && is(text[start], upper)):
+		// A flag in a list of arguments, or a call such as define('NAME', 'value').
+		if value := skip(text, sign+1, space); oneOf(byteAt(text, value), `"'`) && byteAt(text, value+1) != '-' {
+			return shapeMember, value
+		}
 	case sign > at && !closed:
 		return shapeWord, sign
 	}
@@ -99,10 +118,11 @@ func valueStart(text string, at int) int {
 
 // pairedValue finds the value of a name that is itself a value: {"name": "API_KEY", "value": …}, in JSON, YAML or XML.
 func pairedValue(text string, at int) (int, bool) {
+	if !is(byteAt(text, at), lineBreak) && !oneOf(byteAt(text, at-1), `"'`) {
+		return 0, false
+	}
 	if byteAt(text, at) == ',' {
 		at++
-	} else if !is(byteAt(text, at), lineBreak) && !oneOf(byteAt(text, at-1), `"'`) {
-		return 0, false
 	}
 	at = skip(text, at, space)
 	if oneOf(byteAt(text, at), "+-") {
@@ -134,12 +154,13 @@ func (s *scan) assigned(a *assignment) {
 	case room.escaped && s.decodes && c != '"' && a.shape != shapeMember:
 		// The search of the decoded string sees this better.
 	case c == '"' && room.quoted && !is(byteAt(text, a.value+1), alnum),
-		c == '\'' && a.opener(text) == c && byteAt(text, a.at+len(a.name)) != c && !is(byteAt(text, a.value+1), alnum):
+		c == '\'' && (a.shape == shapeEquals || a.shape == shapeColon) && closes(text, a.value):
 		// The quote ends the string that the name is in.
 	case oneOf(c, "\"'`"):
 		s.nameEnd = max(s.nameEnd, s.quoted(a.kind, a.value))
 	case c == '[' && oneOf(byteAt(text, skip(text, a.value+1, space)), `"'`):
 		s.list(a.kind, a.value+1)
+	case c == '[' && a.shape == shapeColon && is(byteAt(text, a.value+1), digit) && s.byteList(a):
 	case oneOf(c, "|>") && (a.shape == shapeColon || a.shape == shapeMember) && s.block(a, room):
 	case a.shape == shapeMember && isJSONLiteral(text, a.value):
 		s.member(a)
@@ -169,18 +190,31 @@ func (s *scan) takesWord(a *assignment) bool {
 	case first == '\'':
 		return a.name == "PASSWORD" || strings.HasSuffix(text[:a.at], "with ")
 	}
-	end := until(text[:min(len(text), a.value+maxJudged)], a.value, space)
-	word := strings.TrimRight(text[a.value:end], ".,;:")
+	const longestRest = 80
+	end := until(text[:min(len(text), a.value+longestRest)], a.value, lineBreak)
+	rest := text[a.value:end]
+	if sentence, ok := strings.CutPrefix(rest, "is "); ok {
+		// "the password is X", or "a password is set for this session: X"
+		rest = sentence[strings.LastIndex(": "+sentence, ": "):]
+		a.value = end - len(rest)
+	}
+	word := strings.TrimRight(rest, ".,;:")
 	endsLine := end == len(text) || is(text[end], lineBreak)
-	return endsLine && len(word) >= 6 && has(word, letter) && has(word, digit) && !oneOf(first, "([") && !strings.Contains(word, "=")
+	return endsLine && len(word) >= 6 && has(word, lower) && (has(word, digit) || has(word[1:], upper)) && !strings.ContainsAny(word, " \t=([")
 }
 
 var flagRemarks = words(`flag option argument and or with instead string when from on`)
 
 // quoted marks the string whose opening quote is at the position, and returns how far it has read.
-// A string that is not closed ends with its line.
+// A string that is not closed ends with its line, or with the string around it.
 func (s *scan) quoted(kind secrecy, open int) int {
 	text, quote := s.text, s.text[open]
+	if room := s.roomAt(open); room.quoted && quote != '"' {
+		if room.escaped && s.decodes {
+			return open
+		}
+		text = text[:room.end]
+	}
 	end := open + 1
 	for ; end < len(text) && text[end] != '\n'; end++ {
 		doubled := text[end] == '\'' && byteAt(text, end+1) == '\''
@@ -205,6 +239,17 @@ func (s *scan) list(kind secrecy, at int) {
 			return
 		}
 	}
+}
+
+// byteList marks a key that is written as a list of numbers, and reports whether the value is one.
+func (s *scan) byteList(a *assignment) bool {
+	const minBytes = 6
+	end := skip(s.text, a.value+1, digit|blank|hashSign)
+	if a.kind < likely || byteAt(s.text, end) != ']' || strings.Count(s.text[a.value:end], ",") < minBytes-1 {
+		return false
+	}
+	s.mark(a.value, end+1)
+	return true
 }
 
 // block marks the lines of a YAML block scalar, and reports whether one starts at the value.

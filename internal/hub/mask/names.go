@@ -50,7 +50,7 @@ var (
 		unseal recovery webhook tls ssl storage security functions`)
 	ordinaryKeys = words(`public pub primary foreign sort partition cache idempotency routing object row group hash
 		range unique lookup dedup dedupe issue project map index host site publishable redis lock message record item
-		entity resource label tag config translation hot meta shard search query fingerprint trace span s gpg by`)
+		entity resource label tag config translation hot meta shard search query fingerprint trace span s gpg by socket`)
 	// passes are the words before "pass" that make it a round or a proxy's setting.
 	passes = words(`proxy fastcgi uwsgi grpc scgi first second last single multi two one high low render tests test boarding by all`)
 )
@@ -108,7 +108,7 @@ var nouns = []struct {
 }{
 	{"password", password, true}, {"passwd", password, true}, {"passphrase", password, true}, {"passcode", password, true},
 	{"passwort", password, true}, {"pwd", password, true}, {"pass", password, true}, {"pw", password, false},
-	{"rootpw", password, false}, {"bindpw", password, false}, {"psk", password, false},
+	{"masterauth", password, false}, {"rootpw", password, false}, {"bindpw", password, false}, {"psk", password, false},
 	{"secret", credential, true}, {"token", credential, true}, {"key", credential, true},
 	{"credential", likely, true}, {"credentials", likely, true}, {"creds", likely, false}, {"jwt", likely, false},
 	{"passwords", likely, true}, {"secrets", likely, false}, {"apikeys", likely, false}, {"pepper", likely, false},

@@ -102,8 +102,8 @@ func (s *scan) detect(t *trigger, start, end int) {
 		s.urlPassword(end)
 	case detectDSN:
 		s.dsnPassword(start)
-	case detectLogin:
-		s.loginFlag(end)
+	case detectCommand:
+		s.command(t.flag, start)
 	case detectSQL:
 		if byteAt(s.text, end) == '\'' {
 			s.quoted(password, end)

@@ -34,6 +34,7 @@ var tokenFormats = []tokenFormat{
 	{prefix: "hvb.", alphabet: base64URL, min: 24}, {prefix: "dckr_pat_", alphabet: base64URL, min: 24},
 	{prefix: "AGE-SECRET-KEY-1", alphabet: alnum, min: 50, window: "Y-1"}, {prefix: "ops_eyJ", alphabet: base64Std | base64URL, min: 40, window: "eyJ"},
 	{prefix: "dp.st.", alphabet: nameChar, min: 40}, {prefix: "dp.pt.", alphabet: nameChar, min: 40},
+	{prefix: "eyJhdXRocyI6", alphabet: base64Std, min: 20}, // {"auths": starts a Docker config
 	// Clouds
 	{prefix: "AKIA", alphabet: upper | digit, min: 16, exact: true}, {prefix: "ASIA", alphabet: upper | digit, min: 16, exact: true, common: true},
 	{prefix: "AIza", alphabet: base64URL, min: 35, exact: true}, {prefix: "ya29.", alphabet: nameChar, min: 30},
@@ -50,6 +51,10 @@ var tokenFormats = []tokenFormat{
 	{prefix: "xapp-", alphabet: base64URL, min: 30},
 	{prefix: "hooks.slack.com/services/", alphabet: base64Std, min: 30, window: "k.c", keepPrefix: true},
 	{prefix: "discord.com/api/webhooks/", alphabet: base64Std | base64URL, min: 60, window: "i/w", keepPrefix: true},
+	// Password hashes, which can be cracked offline
+	{prefix: "$2a$", alphabet: hashChar, min: 50}, {prefix: "$2b$", alphabet: hashChar, min: 50}, {prefix: "$2y$", alphabet: hashChar, min: 50},
+	{prefix: "$argon2", alphabet: hashChar, min: 50}, {prefix: "$apr1$", alphabet: hashChar, min: 28},
+	{prefix: "$6$", alphabet: hashChar, min: 86}, {prefix: "$y$", alphabet: hashChar, min: 50},
 	// Packages, trackers
 	{prefix: "npm_", alphabet: alnum, min: 36}, {prefix: "pypi-AgE", alphabet: base64URL, min: 50},
 	{prefix: "lin_api_", alphabet: alnum, min: 40, window: "n_a"}, {prefix: "ntn_", alphabet: alnum, min: 40},

@@ -18,7 +18,7 @@ const (
 	detectTelegram
 	detectURL
 	detectDSN
-	detectLogin
+	detectCommand
 	detectSQL
 	detectKey
 	detectEncodedKey
@@ -33,6 +33,7 @@ type trigger struct {
 	detector detector
 	anyCase  bool
 	format   *tokenFormat
+	flag     *passwordFlag
 	offset   int
 }
 
@@ -43,8 +44,6 @@ func builtinTriggers() []trigger {
 		{literal: ":AA", window: ":AA", detector: detectTelegram},
 		{literal: "://", window: "://", detector: detectURL},
 		{literal: "@tcp(", window: "@tc", detector: detectDSN},
-		{literal: " -u ", window: "-u ", detector: detectLogin},
-		{literal: " --user ", window: "--u", detector: detectLogin},
 		{literal: "identified by ", window: "d b", detector: detectSQL, anyCase: true},
 		{literal: privateKey, window: "E K", detector: detectKey},
 		{literal: encodedKeyStart, window: "S0t", detector: detectEncodedKey},
@@ -52,6 +51,10 @@ func builtinTriggers() []trigger {
 	}
 	for literal, window := range nameStems {
 		triggers = append(triggers, trigger{literal: literal, window: window, anyCase: true})
+	}
+	for i := range passwordFlags {
+		flag := &passwordFlags[i]
+		triggers = append(triggers, trigger{literal: flag.program, window: flag.window, detector: detectCommand, flag: flag})
 	}
 	for i := range tokenFormats {
 		format := &tokenFormats[i]

@@ -96,7 +96,7 @@ func isReference(value string) bool {
 	case first == '<' && last == '>', first == '{' && last == '}', first == '%' && last == '%':
 		return all(value[1:max(1, len(value)-1)], letter|underscore|dash|dot|blank)
 	case first == '%':
-		return len(value) == 2 || value[1] == '(' && last == 's'
+		return oneOf(byteAt(value, 1), "svq") && !is(byteAt(value, 2), alnum) || byteAt(value, 1) == '(' && last == 's'
 	case first == '!':
 		tag := value[1:until(value, 0, space)]
 		return tag == "secret" || tag == "vault" || tag == "env_var" || tag == "include" || tag == "Ref"
@@ -186,5 +186,5 @@ func isRemark(value string) bool {
 	if !all(first, letter) || looksRandom(first) {
 		return false
 	}
-	return remarks.has(first) || is(byteAt(first, 0), upper) && (strings.HasSuffix(value, ".") || classify(rest) >= likely)
+	return remarks.has(first) || strings.EqualFold(first, "password") || is(byteAt(first, 0), upper) && (strings.HasSuffix(value, ".") || classify(rest) >= likely)
 }
