@@ -66,6 +66,8 @@ func (q *search) narrow(term api.Term) {
 	switch field := term.Field; {
 	case term.Not && literal && (field == "type" || field == "outcome"):
 		q.in(field+" NOT", term.Values)
+	case term.Not && field == "since":
+		q.and("at <= ?", term.Since.UnixMilli())
 	case term.Not:
 	case field == "since":
 		q.and("at >= ?", term.Since.UnixMilli())
