@@ -53,7 +53,7 @@ func BenchmarkConsole(b *testing.B) {
 	b.Run("FirstFrame", c.firstFrame)
 	for _, filter := range [][3]string{
 		{"Client", "client:rare", "rare_tool"}, {"Tool", "tool:rare_tool", "rare_tool"},
-		{"Time", "!since:20d", "old_tool"}, {"FreeText", "needle", "rare_tool"},
+		{"Since", "since:13d client:rare", "rare_tool"}, {"Before", "!since:20d", "old_tool"}, {"FreeText", "needle", "rare_tool"},
 	} {
 		b.Run("Filter"+filter[0], func(b *testing.B) { c.filter(b, filter[1], filter[2]) })
 	}
@@ -144,14 +144,18 @@ func (c consoleBench) firstFrame(b *testing.B) {
 func (c consoleBench) openPlan(b *testing.B) {
 	var samples []time.Duration
 	var peak float64
+	var cpu time.Duration
 	for range 7 {
 		screen := c.open(b)
+		cpu -= consoleCPU(screen.Pid())
 		samples = append(samples, elapsed(func() { screen.Type("4"); screen.Wait("host-0 task 0") }))
+		cpu += consoleCPU(screen.Pid())
 		peak = max(peak, consoleMegabytes(screen.Pid(), "VmHWM"))
 		screen.Type(terminal.CtrlC)
 		screen.Exit()
 	}
 	b.ReportMetric(peak, "MB-peak")
+	b.ReportMetric(1000*cpu.Seconds()/float64(len(samples)), "cpu-ms")
 	reportQuantile(b, samples, 50)
 }
 

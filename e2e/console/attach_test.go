@@ -3,6 +3,8 @@ package console_test
 import (
 	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -65,7 +67,9 @@ func TestAttachOverTLS(t *testing.T) {
 
 func TestAttachThroughAProxyThatSpeaksHTTP2(t *testing.T) {
 	s := start(t)
-	proxy := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.Address("admin")}))
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.Address("admin")})
+	forward.ErrorLog = log.New(io.Discard, "", 0) // it reports each request that the console cancels
+	proxy := httptest.NewUnstartedServer(forward)
 	proxy.EnableHTTP2 = true
 	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
@@ -78,8 +82,8 @@ func TestAttachThroughAProxyThatSpeaksHTTP2(t *testing.T) {
 func (s *scene) overSSH(config string) (command func(args ...string) *exec.Cmd, started func() []string) {
 	s.t.Helper()
 	// ssh finds its config through the password file, so a wrapper has to name another.
-	log := s.WriteFile("ssh.log", "")
-	wrapper := s.WriteFile("bin/ssh", fmt.Sprintf("#!/bin/sh\necho $$ >> %s\nexec %s -F %s \"$@\"\n", log, testenv.Program(s.t, "ssh"), config))
+	pids := s.WriteFile("ssh.log", "")
+	wrapper := s.WriteFile("bin/ssh", fmt.Sprintf("#!/bin/sh\necho $$ >> %s\nexec %s -F %s \"$@\"\n", pids, testenv.Program(s.t, "ssh"), config))
 	if err := os.Chmod(wrapper, 0o700); err != nil {
 		s.t.Fatal(err)
 	}
@@ -88,7 +92,7 @@ func (s *scene) overSSH(config string) (command func(args ...string) *exec.Cmd, 
 			cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(wrapper)+":"+os.Getenv("PATH"), "HUB_URL=ssh://home"+s.Socket, "TMPDIR="+s.Dir, "DISPLAY=", "SSH_AUTH_SOCK=")
 			return cmd
 		}, func() []string {
-			return strings.Fields(string(harness.Must(os.ReadFile(log))))
+			return strings.Fields(string(harness.Must(os.ReadFile(pids))))
 		}
 }
 

@@ -123,6 +123,14 @@ func TestTracesGroupCalls(t *testing.T) {
 	screen.Wait("t trace")
 	screen.Press("t")
 	screen.Wait("Trace "+trace, "lab_echo")
+
+	// A call with neither trace nor session stands alone.
+	s.echo("alone")
+	screen.Press(terminal.Escape)
+	screen.Wait("alone")
+	screen.Press("t")
+	lacks(t, screen.Wait("Trace ", "lab_echo", "in all"), "lab_write")
+	harness.Contains(t, s.Run("trace", s.Event("alone").TraceID).OK(t), "lab_echo")
 }
 
 func TestTheHubViewFreezesBlocksAndExplains(t *testing.T) {

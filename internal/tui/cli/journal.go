@@ -132,23 +132,36 @@ func (a *app) trace() *cobra.Command {
 ID is a trace id, a client's session, or a job. The newest 1000 events are drawn.`,
 		"hubtui trace j-4fx6qa2mzd\nhubtui trace 4bf92f3577b34da6a3ce929d0e0e4736",
 		func(ctx context.Context, args []string) error {
-			filters := []api.Filter{report.TraceFilter(args[0], ""), report.TraceFilter("", args[0])}
-			if job, err := a.hub.Job(ctx, args[0]); err == nil {
-				filters = []api.Filter{report.TraceFilter(job.Group, job.TraceID)}
+			events, err := a.findTrace(ctx, args[0])
+			if err != nil {
+				return err
 			}
-			for _, filter := range filters {
-				events, _, err := feed.Newest(ctx, a.hub, filter, 1000)
-				if err != nil {
-					return err
-				}
-				if len(events) > 0 {
-					layout, err := a.layout(ctx)
-					slices.Reverse(events)
-					return cmp.Or(err, emitAll(a, events, report.Waterfall(events, layout.Now, cmp.Or(a.width(), 100)), ""))
-				}
+			if len(events) == 0 {
+				return fmt.Errorf("no trace, session or job has the id %q: `hubtui log --json` shows each event's trace_id", args[0])
 			}
-			return fmt.Errorf("no trace, session or job has the id %q: `hubtui log --json` shows each event's trace_id", args[0])
+			layout, err := a.layout(ctx)
+			if err != nil {
+				return err
+			}
+			slices.Reverse(events)
+			return emitAll(a, events, report.Waterfall(events, layout.Now, cmp.Or(a.width(), 100)), "")
 		})
+}
+
+func (a *app) findTrace(ctx context.Context, id string) ([]api.Event, error) {
+	const limit = 1000
+	if id == "" {
+		return nil, nil
+	}
+	of := &api.Event{Group: id}
+	if job, err := a.hub.Job(ctx, id); err == nil {
+		of = &api.Event{Group: job.Group, Job: job.ID}
+	}
+	events, err := feed.Trace(ctx, a.hub, of, limit)
+	if err == nil && len(events) == 0 {
+		events, _, err = feed.Newest(ctx, a.hub, api.Filter{Terms: []api.Term{{Field: "trace", Values: []string{id}}}}, limit)
+	}
+	return events, err
 }
 
 func (a *app) result() *cobra.Command {

@@ -68,7 +68,7 @@ func (v *tracesView) sync() {
 		v.showNothing()
 		return
 	}
-	v.trace.want(m, e.id, e.event.Seq, m.askTrace(e.event.Group, e.event.TraceID))
+	v.trace.want(m, e.id, e.event.Seq, m.askTrace(e.event))
 	if !v.trace.have && v.trace.err == nil && !v.events.paused && len(v.detail.Doc()) > 0 {
 		return // the last waterfall stays until the next has come, or a busy hub would flicker
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hubd/internal/hub/api"
+	"hubd/internal/tui/feed"
 	"hubd/internal/tui/keys"
 	"hubd/internal/tui/pane"
 	"hubd/internal/tui/report"
@@ -33,7 +34,7 @@ type journalView struct {
 	nothing string
 	// inFlight follow the entries. Their ids are not numbers.
 	inFlight []*entry
-	whole    remote[*api.EventPage]
+	whole    remote[[]api.Event]
 }
 
 func newJournalView(m *model, name keys.Action, scope ...api.Term) journalView {
@@ -121,11 +122,11 @@ func (v *journalView) showEvent() {
 		}
 		return
 	}
-	query := api.EventQuery{Cursor: e.event.Seq + 1, Limit: 1}
-	v.whole.want(m, unless(e.event.Seq == 0, e.id), nil, func(ctx context.Context) (*api.EventPage, error) { return hub.Events(ctx, query) })
+	seq := e.event.Seq
+	v.whole.want(m, unless(seq == 0, e.id), nil, func(ctx context.Context) ([]api.Event, error) { return feed.Event(ctx, hub, seq) })
 	v.show(e.id, v.whole.loads, func() text.Doc {
-		if page := v.whole.value; page != nil && len(page.Events) == 1 && page.Events[0].Seq == e.event.Seq {
-			return report.Event(&page.Events[0])
+		if len(v.whole.value) > 0 {
+			return report.Event(&v.whole.value[0])
 		}
 		return report.Event(&e.event)
 	})
@@ -178,7 +179,7 @@ func (v *journalView) eventOffers() []offer {
 	}
 	m, hub, event := v.m, v.m.Hub, cmp.Or(v.selected(), new(entry)).event
 	return []offer{
-		m.traceOffer(event.Group, event.TraceID),
+		m.traceOffer(event),
 		{keys.Result, "whole result", unless(event.ResultID != "" && v.name == keys.Calls, "This result was not cut for the agent, so the hub keeps no more of it"), func() {
 			openRemote(m, "Result "+event.ResultID, func() any { return nil }, func() question[string] {
 				return func(ctx context.Context) (string, error) { return hub.Result(ctx, event.ResultID) }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"strings"
@@ -53,12 +54,9 @@ func openRemote[T any](m *model, title string, version func() any, q func() ques
 	return p
 }
 
-func (m *model) askTrace(group, traceID string) question[[]api.Event] {
+func (m *model) askTrace(of api.Event) question[[]api.Event] {
 	hub := m.Hub
-	return func(ctx context.Context) ([]api.Event, error) {
-		events, _, err := feed.Newest(ctx, hub, report.TraceFilter(group, traceID), traceEvents)
-		return events, err
-	}
+	return func(ctx context.Context) ([]api.Event, error) { return feed.Trace(ctx, hub, &of, traceEvents) }
 }
 
 func (m *model) waterfall(events []api.Event) text.Doc {
@@ -69,10 +67,11 @@ func (m *model) waterfall(events []api.Event) text.Doc {
 	return doc
 }
 
-func (m *model) traceOffer(group, traceID string) offer {
-	return offer{keys.Trace, "trace", unless(group+traceID != "", "This belongs to no trace"), func() {
-		title := "Trace " + report.TraceOf(&api.Event{Group: group, TraceID: traceID})
-		openRemote(m, title, func() any { return m.jobsVersion }, func() question[[]api.Event] { return m.askTrace(group, traceID) }, m.waterfall)
+func (m *model) traceOffer(of api.Event) offer {
+	recorded := of.Group != "" || of.Job != "" || of.TraceID != "" && of.Seq > 0
+	return offer{keys.Trace, "trace", unless(recorded, "The journal has no trace of this"), func() {
+		title := "Trace " + cmp.Or(report.TraceOf(&of), of.Job)
+		openRemote(m, title, func() any { return m.jobsVersion }, func() question[[]api.Event] { return m.askTrace(of) }, m.waterfall)
 	}}
 }
 

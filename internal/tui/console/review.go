@@ -90,6 +90,6 @@ func (r *review) offers(m *model) []offer {
 		},
 		{keys.Cancel, unless(job.State == api.Pending, "cancel"), unless(!job.State.Ended(), "Select a job that has not ended"), func() { m.cancel(job) }},
 		{keys.Output, "output", unless(isRun(job) && job.State != api.Pending, "Select a check or an apply that has started"), func() { m.openOutput(job) }},
-		m.traceOffer(job.Group, job.TraceID),
+		m.traceOffer(api.Event{Job: job.ID, Group: job.Group, TraceID: job.TraceID}),
 	}
 }

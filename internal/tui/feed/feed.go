@@ -95,3 +95,27 @@ func Jobs(ctx context.Context, client *api.Client, states ...api.JobState) ([]ap
 		}
 	}
 }
+
+// Trace returns the newest events, up to limit, of the trace that an event or job belongs to.
+// Without a group that is its job, or else the event alone. Unlike a trace id, each of these has an index.
+func Trace(ctx context.Context, client *api.Client, of *api.Event, limit int) ([]api.Event, error) {
+	term := api.Term{Field: "group", Values: []string{of.Group}}
+	switch {
+	case of.Group != "":
+	case of.Job != "":
+		term = api.Term{Field: "job", Values: []string{of.Job}}
+	default:
+		return Event(ctx, client, of.Seq)
+	}
+	events, _, err := Newest(ctx, client, api.Filter{Terms: []api.Term{term}}, limit)
+	return events, err
+}
+
+// Event returns the event with that number, or none if it has been pruned.
+func Event(ctx context.Context, client *api.Client, seq int64) ([]api.Event, error) {
+	page, err := client.Events(ctx, api.EventQuery{Cursor: seq + 1, Limit: 1})
+	if err != nil || len(page.Events) == 0 || page.Events[0].Seq != seq {
+		return nil, err
+	}
+	return page.Events, nil
+}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,7 +15,7 @@ const maxCompared = 2000
 
 // Diff shows the lines of a unified diff, with the changed words of each line marked.
 func Diff(lines []string, sideBySide bool) text.Doc {
-	d := differ{sideBySide: sideBySide}
+	d := differ{sideBySide: sideBySide, doc: make(text.Doc, 0, len(lines))}
 	for len(lines) > 0 {
 		removed := leading(lines, "-")
 		added := leading(lines[len(removed):], "+")
@@ -77,7 +76,7 @@ func (d *differ) header(line string) {
 func (d *differ) side(number *int, role text.Role, sign string, body text.Line) text.Block {
 	label := role.Of(sign + " ")
 	if d.sideBySide && *number > 0 {
-		label = text.Join(text.Dim.Of(fmt.Sprintf("%4d ", *number)), label)
+		label = text.Join(text.Dim.Off("%4d ", *number), label)
 		*number++
 	}
 	return text.Block{Label: label, Text: body}

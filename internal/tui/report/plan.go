@@ -93,10 +93,11 @@ func changes(plan *api.Plan, layout Layout) text.Doc {
 		doc = append(doc, text.Block{})
 		doc.Nest(text.Block{Text: text.Join(heading("Planned against actual: "), Outcome(body.Actual.Outcome))}, actual(body.Actual))
 	}
-	doc = append(doc, text.Block{})
+	parts := []text.Doc{doc, {{}}}
 	for i := range body.Changes {
-		change(&doc, &body.Changes[i], layout)
+		parts = append(parts, change(&body.Changes[i], layout))
 	}
+	doc = slices.Concat(parts...)
 	if len(body.Changes) == 0 && len(body.BlindSpots) == 0 {
 		doc.Add(text.Good.Of("No changes"))
 	} else if len(body.Changes) == 0 {
@@ -124,7 +125,7 @@ func planBackground(plan *api.Plan) text.Doc {
 	return doc
 }
 
-func change(doc *text.Doc, change *api.Change, layout Layout) {
+func change(change *api.Change, layout Layout) text.Doc {
 	title := text.Strong.Of(change.Task)
 	if change.Handler {
 		title = title.Add(text.Dim, " (handler)")
@@ -145,7 +146,9 @@ func change(doc *text.Doc, change *api.Change, layout Layout) {
 	if len(body) == 0 {
 		head.Label = text.Dim.Of("• ")
 	}
+	doc := make(text.Doc, 0, len(body)+1)
 	doc.Nest(head, body)
+	return doc
 }
 
 func actual(actual *api.Actual) text.Doc {

@@ -13,14 +13,6 @@ import (
 // TraceOf names an event's trace: its group or, if it has none, its trace id.
 func TraceOf(event *api.Event) string { return cmp.Or(event.Group, event.TraceID) }
 
-// TraceFilter selects the events of the trace with that group or, if the group is empty, that trace id.
-func TraceFilter(group, traceID string) api.Filter {
-	if group != "" {
-		return api.Filter{Terms: []api.Term{{Field: "group", Values: []string{group}}}}
-	}
-	return api.Filter{Terms: []api.Term{{Field: "trace", Values: []string{traceID}}}}
-}
-
 // Trace sums up the events of one trace.
 type Trace struct {
 	calls, failures int

@@ -53,6 +53,9 @@ type run struct {
 
 // Of escapes raw and gives it the role.
 func (r Role) Of(raw string) Line {
+	if raw != "" && !strings.ContainsFunc(raw, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return Line{raw, []run{{len(raw), r}}}
+	}
 	var b builder
 	scan(raw, func(safe string) { b.add(r, safe) }, func(unsafe string) { b.add(Escaped, visible(unsafe)) })
 	return b.line()
