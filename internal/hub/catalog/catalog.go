@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const (
 	longName    = 48
 	maxToolName = 64
 )
+
+var plainName = regexp.MustCompile(`^[\w-]+$`)
 
 // Offer is one source and what it offers now.
 type Offer struct {
@@ -148,6 +151,8 @@ func (c *Catalog) add(offer *Offer) {
 			continue
 		case len(tool.Name) > longName:
 			c.warn("%s: the name %s is too long for some clients: shorten it with `rename`", offer.Name, tool.Name)
+		case !plainName.MatchString(tool.Name):
+			c.warn("%s: the name %q has characters that some clients refuse: use `rename`, with letters, digits, _ and -", offer.Name, tool.Name)
 		}
 		c.tools[offer.Name] = append(c.tools[offer.Name], tool)
 	}
@@ -172,6 +177,7 @@ func (c *Catalog) warnUnmatched(offer *Offer, key string, patterns config.Globs)
 
 func (c *Catalog) addRoute(name string, settings *config.Route) {
 	r := &route{Route: settings}
+	uris := map[string]*Offer{}
 	for _, offer := range c.Offers {
 		expose := settings.Expose[offer.Name]
 		for _, tool := range c.tools[offer.Name] {
@@ -181,6 +187,7 @@ func (c *Catalog) addRoute(name string, settings *config.Route) {
 		}
 		if whole(expose) {
 			r.prompts = append(r.prompts, c.prompts[offer.Name]...)
+			c.claimURIs(name, offer, uris)
 		}
 		c.warnUnmatched(offer, "routes."+name+".expose", expose.Tools)
 		for _, client := range slices.Sorted(maps.Keys(settings.Clients)) {
@@ -189,6 +196,25 @@ func (c *Catalog) addRoute(name string, settings *config.Route) {
 	}
 	r.tools, r.prompts = c.withoutCollisions(name, r.tools), c.withoutCollisions(name, r.prompts)
 	c.routes[name] = r
+}
+
+// claimURIs reports the resources and templates that an earlier source on the route has too, once for each such source.
+func (c *Catalog) claimURIs(route string, offer *Offer, owners map[string]*Offer) {
+	reported := map[*Offer]bool{offer: true}
+	claim := func(definitions []rawjson.Object, key string) {
+		for _, definition := range definitions {
+			uri := definition.Text(key)
+			if owner := owners[uri]; owner == nil {
+				owners[uri] = offer
+			} else if !reported[owner] {
+				reported[owner] = true
+				c.warn("routes.%s: the resource %.200q collides between %s and %s, and a client that gets both reads it from %[3]s: expose one of them by a list of tools, or on another route",
+					route, uri, owner.Name, offer.Name)
+			}
+		}
+	}
+	claim(offer.Catalog.Resources, "uri")
+	claim(offer.Catalog.Templates, "uriTemplate")
 }
 
 func exposes(expose config.Expose, tool *Tool) bool {

@@ -31,7 +31,7 @@ func build(t *testing.T, upstreams, expose string) *catalog.Catalog {
 		offers = append(offers, &catalog.Offer{Name: name, Upstream: upstream, Naming: upstream.Naming, Catalog: &source.Catalog{
 			Up:      true,
 			Tools:   objects(`{"name":"set","annotations":{"destructiveHint":false}}`, `{"name":"get","annotations":{"readOnlyHint":true}}`),
-			Prompts: objects(`{"name":"help"}`), Resources: objects(`{"uri":"` + name + `://state"}`), Templates: objects(`{"uriTemplate":"shared://` + name + `/{id}"}`),
+			Prompts: objects(`{"name":"help"}`), Resources: objects(`{"uri":"` + strings.TrimSuffix(name, "_copy") + `://state"}`), Templates: objects(`{"uriTemplate":"shared://` + name + `/{id}"}`),
 		}})
 	}
 	return catalog.Build(cfg, offers)
@@ -64,6 +64,8 @@ func TestNamesKindsAndWarnings(t *testing.T) {
 		{"{a: {" + url + ", read_tools: ['*'], write_tools: [get]}}", "expose: {a: all}", "a_get! a_set", ""},
 		{"{a: {" + url + "}, b: {" + url + ", prefix: a}}", "expose: {a: read, b: [get, set]}", "a_set!", "a_get collides between a and b"},
 		{"{a: {" + url + "}, b: {" + url + ", prefix: a, rename: {get: fetch}}}", "expose: {a: read, b: [get]}", "a_get fetch", ""},
+		{"{a: {" + url + "}, a_copy: {" + url + "}}", "expose: {a: read, a_copy: read}", "a_copy_get a_get", `"a://state" collides between a and a_copy, and a client that gets both reads it from a:`},
+		{"{a: {" + url + "}, a_copy: {" + url + "}}", "expose: {a: read, a_copy: [get]}", "a_copy_get a_get", ""},
 		{"{a: {" + url + ", prefix: " + strings.Repeat("p", 61) + ", rename: {get: get}}}", "expose: {a: all}", "get", "longer than 64"},
 	} {
 		c := build(t, test.upstreams, test.expose)
@@ -99,5 +101,12 @@ func TestResourcesComeOnlyWithAWholeUpstream(t *testing.T) {
 	}
 	if !slices.Equal(owners, []string{"a", "b", "b", "nobody", "nobody"}) || v.Prompt("b_help") == nil || v.Prompt("c_help") != nil {
 		t.Errorf("the resources go to %v, and the prompts are %v", owners, v.Prompts)
+	}
+}
+
+func TestANameWithOddCharactersIsReported(t *testing.T) {
+	offer := &catalog.Offer{Name: "a", Naming: config.Naming{Prefix: new("")}, Catalog: &source.Catalog{Up: true, Tools: objects(`{"name":"Get_state-2"}`, `{"name":"get state"}`)}}
+	if warnings := catalog.Build(&config.Config{}, []*catalog.Offer{offer}).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], `"get state"`) {
+		t.Errorf("the warnings are %q", warnings)
 	}
 }
