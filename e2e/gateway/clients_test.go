@@ -68,6 +68,26 @@ func TestTypeScriptSDK(t *testing.T) {
 	}
 }
 
+// The SDK throws away the whole list for one tool that it cannot take.
+func TestAnOddToolLeavesTheSDKItsList(t *testing.T) {
+	const input = `"inputSchema":{"type":"object"}`
+	h := start(t, oneUpstream(rawUpstream(t, legacy, returns("{}"),
+		`{"name":"any","inputSchema":{"type":"object","properties":{"a":true,"b":false}},"outputSchema":{"type":"object","properties":{"a":true}}}`,
+		`{"name":"dangling",`+input+`,"outputSchema":{"type":"object","properties":{"a":{"$ref":"#/$defs/gone"}}}}`,
+		`{"name":"nulls",`+input+`,"execution":null,"outputSchema":{"type":"object","properties":null,"required":null}}`,
+		`{"name":"remote",`+input+`,"outputSchema":{"type":"object","properties":{"a":{"$ref":"other.json"}}}}`,
+		`{"name":"bad_property","inputSchema":{"type":"object","properties":{"a":"string"}}}`,
+		`{"name":"bad_required",`+input+`,"outputSchema":{"type":"object","required":true}}`,
+		`{"name":"bad_icon",`+input+`,"icons":[{"src":"a.png","sizes":"48x48"}]}`,
+		`{"name":"bad_execution",`+input+`,"execution":"sync"}`,
+	)))
+	script := harness.Must(filepath.Abs("testdata/client.mjs"))
+	for _, flavour := range []string{"v1", "v2", "v2-modern"} {
+		output := harness.Run(t, node(t, script, testenv.Tool(t, "npm"), flavour, h.URL("main"), harness.Key("agent"))).OK(t)
+		harness.Contains(t, output, "up_act up_any up_dangling up_look up_nulls up_remote")
+	}
+}
+
 func TestInspector(t *testing.T) {
 	for era, revision := range map[string]string{"legacy": legacy, "modern": modern} {
 		t.Run(era, func(t *testing.T) {

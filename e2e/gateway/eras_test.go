@@ -47,6 +47,14 @@ func TestOlderClientsGetOnlyWhatTheyCanRead(t *testing.T) {
 	}
 }
 
+func TestOnlySchemasThatAnOlderClientRejectsAreChanged(t *testing.T) {
+	const sound = `"outputSchema":{"type":"object","properties":{"a":{"$ref":"#/$defs/a~1b%20c/anyOf/0"},"b":{"$ref":"#"}},"$defs":{"a/b c":{"anyOf":[true]}}}`
+	const booleans = `"inputSchema":{"type":"object","properties":{"a":true,"b":false}}`
+	h := start(t, oneUpstream(rawUpstream(t, modern, returns("{}"), `{"name":"odd",`+booleans+`,`+sound+`}`)))
+	newWire(t, h, "agent", legacy).send(protocol.ListTools, "{}").says(`"properties":{"a":{},"b":{"not":{}}}`, sound)
+	newWire(t, h, "agent", modern).send(protocol.ListTools, "{}").says(booleans, sound)
+}
+
 func TestCancellationReachesTheUpstream(t *testing.T) {
 	inBothEras(t, func(t *testing.T, revision string) {
 		dropped := make(chan struct{}, 1)

@@ -91,7 +91,7 @@ func TestAnyJSONArrivesIntactBothWays(t *testing.T) {
 }
 
 func TestDefinitionsErrorsAndIDsArriveIntact(t *testing.T) {
-	const tool = `{"name":"odd","x-new":{"z":1,"a":18446744073709551617},"inputSchema":{"type":"object","properties":{"z":{"maximum":1e400},"a":true}}}`
+	const tool = `{"name":"odd","x-new":{"z":1,"a":18446744073709551617},"inputSchema":{"type":"object","properties":{"z":{"maximum":1e400},"a":{}}}}`
 	const failure = `{"code":-31999,"message":"no\nway","data":{"z":9007199254740993,"a":[]}}`
 	h := start(t, oneUpstream(`prefix: "", `+rawUpstream(t, legacy, func(w http.ResponseWriter, _ *http.Request, request protocol.Message) {
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":%s}`, request.ID, failure)

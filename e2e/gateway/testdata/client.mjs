@@ -1,5 +1,5 @@
-// Lists, reads and writes through the TypeScript SDK, and prints one line for each.
-// Usage: node client.mjs NPM_FOLDER v1|v2|v2-modern URL KEY FOLDER
+// Lists through the TypeScript SDK, reads and writes if it is given a folder, and prints one line for each.
+// Usage: node client.mjs NPM_FOLDER v1|v2|v2-modern URL KEY [FOLDER]
 import { createRequire } from "node:module";
 
 const [modules, flavour, url, key, folder] = process.argv.slice(2);
@@ -20,6 +20,8 @@ async function call(name, args) {
 }
 
 console.log("tools:", (await client.listTools()).tools.map((tool) => tool.name).join(" "));
-await call("up_read_text_file", { path: `${folder}/hello.txt` });
-await call("up_write_file", { path: `${folder}/new.txt`, content: flavour });
+if (folder) {
+  await call("up_read_text_file", { path: `${folder}/hello.txt` });
+  await call("up_write_file", { path: `${folder}/new.txt`, content: flavour });
+}
 await client.close();

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -195,15 +194,4 @@ func linkAsText(item rawjson.Object) rawjson.Object {
 		return item
 	}
 	return rawjson.Object{{Name: "type", Value: rawjson.Quote("text")}, {Name: "text", Value: rawjson.Quote(string(item.JSON()))}}
-}
-
-// legacyTools drops an output schema that is not an object's, which older SDKs reject.
-func legacyTools(tools []rawjson.Object) []rawjson.Object {
-	tools = slices.Clone(tools)
-	for i, tool := range tools {
-		if tool.Object("outputSchema").Text("type") != "object" {
-			tools[i] = tool.Without("outputSchema")
-		}
-	}
-	return tools
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"hubd/internal/hub/rawjson"
 )
@@ -18,22 +19,37 @@ type labels struct {
 	Description string   `json:"description"`
 	Meta        struct{} `json:"_meta"`
 	Icons       []struct {
-		Src string `json:"src"`
+		Src      string   `json:"src"`
+		MIMEType string   `json:"mimeType"`
+		Sizes    []string `json:"sizes"`
 	} `json:"icons"`
 }
 
 type schemaShape struct {
-	Type       any      `json:"type"`
-	Properties struct{} `json:"properties"`
-	Required   []string `json:"required"`
+	Type       any                  `json:"type"`
+	Properties map[string]subschema `json:"properties"`
+	Required   []string             `json:"required"`
+}
+
+// subschema takes an object or a boolean.
+type subschema struct{}
+
+func (*subschema) UnmarshalJSON(data []byte) error {
+	if kind := jsontext.Value(data).Kind(); kind != '{' && kind != 't' && kind != 'f' {
+		return errors.New("no schema")
+	}
+	return nil
 }
 
 type toolShape struct {
 	labels
 
 	InputSchema  *schemaShape `json:"inputSchema"`
-	OutputSchema struct{}     `json:"outputSchema"`
-	Annotations  struct {
+	OutputSchema schemaShape  `json:"outputSchema"`
+	Execution    struct {
+		TaskSupport string `json:"taskSupport"`
+	} `json:"execution"`
+	Annotations struct {
 		Title       string `json:"title"`
 		ReadOnly    bool   `json:"readOnlyHint"`
 		Destructive bool   `json:"destructiveHint"`
@@ -46,9 +62,14 @@ type toolShape struct {
 type otherShape struct {
 	labels
 
-	MIMEType    string   `json:"mimeType"`
-	Annotations struct{} `json:"annotations"`
-	Arguments   []struct {
+	MIMEType    string  `json:"mimeType"`
+	Size        float64 `json:"size"`
+	Annotations struct {
+		Audience     []string `json:"audience"`
+		Priority     float64  `json:"priority"`
+		LastModified string   `json:"lastModified"`
+	} `json:"annotations"`
+	Arguments []struct {
 		labels
 
 		Required bool `json:"required"`
@@ -63,8 +84,12 @@ func soundDefinition(noun string, definition rawjson.Object) (rawjson.Object, er
 	if definition.Text("name") == "" {
 		return nil, errors.New("it has no name")
 	}
+	definition = withoutNulls(definition, "title", "description", "icons", "_meta", "annotations")
+	definition = withoutNullsIn(definition, "icons", "mimeType", "sizes", "theme")
 	if noun != "tool" {
-		return withoutNulls(definition, "title", "description", "icons", "_meta", "annotations", "mimeType", "arguments"), fits(definition, new(otherShape))
+		definition = withoutNullsIn(definition, "annotations", "audience", "priority", "lastModified")
+		definition = withoutNullsIn(definition, "arguments", "title", "description", "required")
+		return withoutNulls(definition, "mimeType", "size", "arguments"), fits(definition, new(otherShape))
 	}
 	var tool toolShape
 	if err := fits(definition, &tool); err != nil {
@@ -74,8 +99,10 @@ func soundDefinition(noun string, definition rawjson.Object) (rawjson.Object, er
 		return nil, errors.New(`it needs an inputSchema with "type": "object"`)
 	}
 	definition = withoutNullsIn(definition, "inputSchema", "properties", "required")
+	definition = withoutNullsIn(definition, "outputSchema", "properties", "required")
+	definition = withoutNullsIn(definition, "execution", "taskSupport")
 	definition = withoutNullsIn(definition, "annotations", "title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
-	return withoutNulls(definition, "title", "description", "icons", "_meta", "annotations", "outputSchema"), nil
+	return withoutNulls(definition, "outputSchema", "execution"), nil
 }
 
 func fits(definition rawjson.Object, shape any) error {
@@ -96,10 +123,26 @@ func withoutNulls(object rawjson.Object, optional ...string) rawjson.Object {
 	return object
 }
 
+// withoutNullsIn cleans a member that is an object, or an array of them.
 func withoutNullsIn(object rawjson.Object, member string, optional ...string) rawjson.Object {
-	inner := object.Object(member)
-	if cleaned := withoutNulls(inner, optional...); len(cleaned) != len(inner) {
-		return object.With(member, cleaned.JSON())
+	changed := false
+	clean := func(value jsontext.Value) jsontext.Value {
+		inner, _ := rawjson.Parse(value)
+		if cleaned := withoutNulls(inner, optional...); len(cleaned) != len(inner) {
+			changed = true
+			return cleaned.JSON()
+		}
+		return value
 	}
-	return object
+	value := clean(object.Get(member))
+	if items, err := rawjson.Elements(value); err == nil {
+		for i, item := range items {
+			items[i] = clean(item)
+		}
+		value = rawjson.Array(items)
+	}
+	if !changed {
+		return object
+	}
+	return object.With(member, value)
 }
