@@ -150,3 +150,17 @@ func TestResourceUpdatesCrossEras(t *testing.T) {
 		}
 	})
 }
+
+// Only from a modern upstream does -32020 mean that nothing was done. No modern client may get it, since it would send its call again.
+func TestTheCodeOfAHeaderMismatchDependsOnTheEra(t *testing.T) {
+	inBothEras(t, func(t *testing.T, upstreamEra string) {
+		h := start(t, oneUpstream(rawUpstream(t, upstreamEra, func(w http.ResponseWriter, _ *http.Request, request protocol.Message) {
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32020,"message":"its own words"}}`, request.ID)
+		})))
+		if reply := newWire(t, h, "agent", modern).call("up_act", "{}"); upstreamEra == modern {
+			reply.says("Nothing was done", "its own words")
+		} else {
+			reply.refused(http.StatusOK, "-32603", "its own words")
+		}
+	})
+}

@@ -120,7 +120,7 @@ func (x *exchange) fail(failure *source.RPCError) {
 		status = http.StatusBadRequest
 	case code == protocol.CodeResourceNotFound:
 		translated.Code = protocol.CodeInvalidParams
-	case code == protocol.CodeURLElicitation:
+	case code == protocol.CodeURLElicitation || protocol.AboutFraming(code):
 		translated.Code = protocol.CodeInternal
 	}
 	x.reply.finish(status, &protocol.Message{ID: x.message.ID, Error: &translated})

@@ -96,6 +96,10 @@ const (
 	CodeURLElicitation     = -32042
 )
 
+// AboutFraming reports whether a modern peer reads the code as "this request was not taken up, for its headers or revision".
+// To a legacy peer it is a server's own code, which can mean anything.
+func AboutFraming(code int) bool { return code == CodeHeaderMismatch || code == CodeUnsupportedVersion }
+
 // Severity ranks a log level from 0 for "debug". An unknown level is -1.
 func Severity(level string) int {
 	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)

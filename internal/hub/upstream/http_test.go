@@ -64,7 +64,7 @@ func TestWhatAFailureSaysAboutAJob(t *testing.T) {
 		"unauthorized":   {says(401, "text/plain", "bad token"), "nothing done", "check its token"},
 		"rate limited":   {says(429, jsonType, `{"jsonrpc":"2.0","id":ID,"error":{"code":-32000,"message":"slow down"}}`), "nothing done", "slow down"},
 		"bad request":    {says(400, "text/plain", "no"), "nothing done", "HTTP 400"},
-		"hub's fault":    {says(200, jsonType, `{"jsonrpc":"2.0","id":ID,"error":{"code":-32020,"message":"header"}}`), "nothing done", "refused the hub's request"},
+		"its own -32020": {says(200, jsonType, `{"jsonrpc":"2.0","id":ID,"error":{"code":-32020,"message":"half done"}}`), "answer", "half done"},
 		"its own error":  {says(200, stream, "data: {\"jsonrpc\":\"2.0\",\r\ndata: \"id\":ID,\"error\":{\"code\":7,\"message\":\"no disk\"}}\r\n\r\n"), "answer", "no disk"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -142,8 +142,8 @@ func (s *session) exchange(ctx context.Context, out *outgoing) (rawjson.Object, 
 		return nil, err
 	case reply.Error == nil:
 		return reply.Result, nil
-	case reply.Error.Code == protocol.CodeHeaderMismatch || reply.Error.Code == protocol.CodeUnsupportedVersion:
-		// These are about the hub's request, not the client's.
+	case s.modern() && protocol.AboutFraming(reply.Error.Code):
+		// This is about the hub's request, not the client's.
 		return nil, &unsent{status: http.StatusBadRequest, text: "it refused the hub's request: " + reply.Error.Message}
 	}
 	return nil, reply.Error
