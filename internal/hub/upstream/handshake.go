@@ -35,7 +35,7 @@ func (u *Upstream) connect(ctx context.Context) (*session, error) {
 		return u.connectSSE(ctx, server)
 	}
 	s := u.newSession("http")
-	s.link = &streamable{endpoint: server, limit: u.limit, notified: s.notified}
+	s.link = newStreamable(server, u.limit, s.notified)
 	if err = s.negotiate(ctx, askTimeout); err == nil {
 		return s, nil
 	}

@@ -2,6 +2,7 @@ package upstream_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -88,6 +90,44 @@ func TestWhatAFailureSaysAboutAJob(t *testing.T) {
 				t.Errorf("%d jobs were sent %d times", calls, sent)
 			}
 		})
+	}
+}
+
+func TestFewLargeRepliesAreReadAtOnceAndSmallOnesNeverWait(t *testing.T) {
+	const calls, turns = 12, 8
+	// This is more than the buffers of a socket hold, so it is written only if the hub reads it.
+	padding := []byte(strings.Repeat(" ", 12<<20))
+	for contentType, frame := range map[string][2]string{protocol.JSONType: {"", ""}, protocol.StreamType: {"data: ", "\n\n"}} {
+		var started, written atomic.Int32
+		ctx, release := context.WithCancel(t.Context())
+		u := startUp(t, serve(t, &scripted{onCall: func(w http.ResponseWriter, _ *http.Request, request protocol.Message) {
+			w.Header().Set("Content-Type", contentType)
+			fmt.Fprint(w, frame[0])
+			if request.Params.Text("name") == "large" {
+				started.Add(1)
+				_, _ = w.Write(padding)
+				written.Add(1)
+				<-ctx.Done()
+			}
+			fmt.Fprint(w, response(request, `{"content":[{"text":"whole"}]}`), frame[1])
+		}}))
+		var callers sync.WaitGroup
+		for range calls {
+			callers.Go(func() {
+				if _, err := u.Call(t.Context(), toolCall("large", "{}")); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		testenv.Eventually(t, "the large replies", func() bool { return started.Load() == calls && written.Load() >= turns })
+		for range 50 {
+			callText(t, u, toolCall("small", "{}"))
+		}
+		if written.Load() != turns {
+			t.Errorf("%d large replies of %s were read at once", written.Load(), contentType)
+		}
+		release()
+		callers.Wait()
 	}
 }
 

@@ -31,6 +31,16 @@ type streamable struct {
 	notified func(*protocol.Message)
 	// session is set only in the handshake.
 	session []string
+	turns   chan struct{}
+}
+
+func newStreamable(server *endpoint, limit int, notified func(*protocol.Message)) *streamable {
+	return &streamable{endpoint: server, limit: limit, notified: notified, turns: make(chan struct{}, bulkTurns)}
+}
+
+// gate makes a large reply to a call take its turn. The hub's own requests are few, and its streams would keep a turn for good.
+func (l *streamable) gate(ctx context.Context, body io.Reader, out *outgoing, into *bytes.Buffer) *bulkGate {
+	return &bulkGate{Reader: body, ctx: ctx, turns: l.turns, into: into, exempt: out.call == nil}
 }
 
 func (*streamable) ended() <-chan struct{} { return nil }
@@ -130,9 +140,14 @@ func (l *streamable) readResponse(ctx context.Context, response *http.Response, 
 	if response.ContentLength > int64(l.limit) {
 		return protocol.Message{}, tooLarge(l.limit)
 	}
+	gate := l.gate(ctx, response.Body, out, scratch)
+	defer gate.leave()
+	if err := gate.admit(int(response.ContentLength)); err != nil {
+		return protocol.Message{}, err
+	}
 	scratch.Reset()
 	scratch.Grow(int(response.ContentLength) + bytes.MinRead + 1)
-	if _, err := scratch.ReadFrom(io.LimitReader(response.Body, int64(l.limit)+1)); err != nil {
+	if _, err := scratch.ReadFrom(io.LimitReader(gate, int64(l.limit)+1)); err != nil {
 		return protocol.Message{}, broken(ctx, err)
 	}
 	if scratch.Len() > l.limit {
@@ -194,7 +209,9 @@ func (l *streamable) openStream(ctx context.Context, out *outgoing, resumeAfter 
 // The limit is on the whole stream, so that a flood of notifications ends too.
 func (l *streamable) readStream(ctx context.Context, events *protocol.EventReader, body io.ReadCloser, out *outgoing, scratch *bytes.Buffer) (reply protocol.Message, cut bool, err error) {
 	defer body.Close()
-	limited := &io.LimitedReader{R: body, N: int64(l.limit)}
+	gate := l.gate(ctx, body, out, scratch)
+	defer gate.leave()
+	limited := &io.LimitedReader{R: gate, N: int64(l.limit)}
 	events.Source = streamReaders.Get().(*bufio.Reader) //nolint:errcheck // the pool holds nothing else
 	events.Source.Reset(limited)
 	defer func() {
