@@ -32,6 +32,7 @@ type streamable struct {
 	// session is set only in the handshake.
 	session []string
 	turns   chan struct{}
+	stray   strayProgress
 }
 
 func newStreamable(server *endpoint, limit int, notified func(*protocol.Message)) *streamable {
@@ -90,6 +91,9 @@ func (l *streamable) request(ctx context.Context, method string, out *outgoing, 
 }
 
 func (l *streamable) send(ctx context.Context, out *outgoing) (protocol.Message, error) {
+	if out.call != nil && out.call.Peer.Progress && out.revision != protocol.Modern {
+		defer l.stray.expect(out)()
+	}
 	response, err := l.request(ctx, http.MethodPost, out, "")
 	if err == nil && (out.Method == protocol.Discover || out.Method == protocol.Initialize) && l.moved(response) {
 		response.Body.Close()
@@ -248,6 +252,8 @@ func (l *streamable) handle(ctx context.Context, message *protocol.Message, out 
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		_, _ = l.send(ctx, answer(message, out.revision)) // a server that misses it ends the call itself
+	case message.Method == protocol.Progress && out.call == nil:
+		l.stray.relay(message)
 	default:
 		out.relay(message)
 		l.notified(message)

@@ -203,7 +203,8 @@ func keepOpen(ctx context.Context, stream func() error) {
 	}
 }
 
-// followLists listens for changes, if the server says that it reports any.
+// followLists listens for changes, if the server says that it reports any. The stream of a
+// legacy HTTP session is always read, since progress may come on it.
 func (s *session) followLists(ctx context.Context) {
 	filter := map[string]any{}
 	for _, list := range []string{"tools", "prompts", "resources"} {
@@ -211,7 +212,8 @@ func (s *session) followLists(ctx context.Context) {
 			filter[list+"ListChanged"] = true
 		}
 	}
-	if len(filter) == 0 && (s.modern() || !s.canWatch()) {
+	link, overHTTP := s.link.(*streamable)
+	if hasSession := overHTTP && link.session != nil; len(filter) == 0 && !hasSession && (s.modern() || !s.canWatch()) {
 		return
 	}
 	keepOpen(ctx, func() error {

@@ -93,6 +93,26 @@ func checkWatch(t *testing.T, u *upstream.Upstream) {
 	})
 }
 
+func TestProgressOnTheSessionsStreamFindsItsCall(t *testing.T) {
+	heard, hear := context.WithCancel(t.Context())
+	server := mcp.NewServer(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: false}},
+	})
+	server.AddTool(&mcp.Tool{Name: "slow", InputSchema: map[string]any{"type": "object"}}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		for heard.Err() == nil && ctx.Err() == nil {
+			// This context names no request, and the notification is lost until the stream is open.
+			_ = r.Session.NotifyProgress(heard, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: 1})
+			time.Sleep(10 * time.Millisecond)
+		}
+		return text("heard"), ctx.Err()
+	})
+	call := toolCall("slow", "{}")
+	call.Peer.Progress, call.Notify = true, func(string, rawjson.Object) { hear() }
+	if got := callText(t, startUp(t, serve(t, streamableHandler(server, mcp.StreamableHTTPOptions{}))), call); got != "heard" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestJSONRepliesBehindARedirect(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", http.RedirectHandler("/mcp/", http.StatusTemporaryRedirect))
