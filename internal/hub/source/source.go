@@ -81,7 +81,7 @@ type Call struct {
 	Peer          Peer
 	Trace         Trace
 	// Notify, when not nil, takes the call's progress and log notifications.
-	// Progress comes without its token. It must not be used after Call returns.
+	// Progress comes without its token. It copies what it keeps, and must not be used after Call returns.
 	Notify func(method string, params rawjson.Object)
 	// Scratch, when not nil, is memory that the result may live in.
 	Scratch *bytes.Buffer

@@ -96,7 +96,7 @@ func TestWhatAFailureSaysAboutAJob(t *testing.T) {
 func TestFewLargeRepliesAreReadAtOnceAndSmallOnesNeverWait(t *testing.T) {
 	const calls, turns = 12, 8
 	// This is more than the buffers of a socket hold, so it is written only if the hub reads it.
-	padding := []byte(strings.Repeat(" ", 12<<20))
+	padding := []byte(strings.Repeat(" ", 24<<20))
 	for contentType, frame := range map[string][2]string{protocol.JSONType: {"", ""}, protocol.StreamType: {"data: ", "\n\n"}} {
 		var started, written atomic.Int32
 		ctx, release := context.WithCancel(t.Context())

@@ -50,15 +50,11 @@ func (o *outgoing) relay(message *protocol.Message) {
 	if o.call == nil || o.call.Notify == nil {
 		return
 	}
-	own := func() rawjson.Object { // a job queues it, and the reader's buffer is used again
-		params, _ := rawjson.Parse(message.Params.JSON())
-		return params
-	}
 	switch peer := o.call.Peer; {
 	case message.Method == protocol.Progress && peer.Progress:
-		o.call.Notify(message.Method, own().Without(protocol.MetaProgress))
+		o.call.Notify(message.Method, message.Params.Without(protocol.MetaProgress))
 	case message.Method == protocol.LogMessage && peer.LogLevel != "" && protocol.Severity(message.Params.Text("level")) >= protocol.Severity(peer.LogLevel):
-		o.call.Notify(message.Method, own())
+		o.call.Notify(message.Method, message.Params)
 	}
 }
 
