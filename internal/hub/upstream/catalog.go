@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -18,6 +19,8 @@ const (
 	maxPages    = 1000
 	maxEntries  = 10_000
 	maxWarnings = 50
+	// otherListsLast is how long prompts, resources and templates are not asked for again, unless they are said to have changed.
+	otherListsLast = 2 * time.Minute
 )
 
 // toolMarks holds, by a tool's name, the arguments that a modern server wants in headers too.
@@ -29,6 +32,12 @@ type list struct {
 	// key is the member that identifies an entry.
 	key, noun string
 	into      *[]rawjson.Object
+}
+
+// fetched is a list as the server last gave it.
+type fetched struct {
+	entries []jsontext.Value
+	at      time.Time
 }
 
 // read fetches the whole catalogue. Tools are asked for even when the server declares
@@ -49,7 +58,7 @@ func (s *session) read(ctx context.Context) (*state, error) {
 		if !declared && !tools {
 			continue
 		}
-		entries, err := s.pages(ctx, l)
+		entries, err := s.entries(ctx, l)
 		failure, answered := errors.AsType[*source.RPCError](err)
 		switch {
 		case err == nil:
@@ -62,6 +71,17 @@ func (s *session) read(ctx context.Context) (*state, error) {
 		}
 	}
 	return next, nil
+}
+
+func (s *session) entries(ctx context.Context, l list) ([]jsontext.Value, error) {
+	if last := s.lists[l.method]; l.method != protocol.ListTools && time.Since(last.at) < otherListsLast {
+		return last.entries, nil
+	}
+	entries, err := s.pages(ctx, l)
+	if err == nil {
+		s.lists[l.method] = fetched{entries, time.Now()}
+	}
+	return entries, err
 }
 
 func (s *session) pages(ctx context.Context, l list) ([]jsontext.Value, error) {

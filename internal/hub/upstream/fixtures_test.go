@@ -64,6 +64,7 @@ func sdkServer(revisions []string) *mcp.Server {
 	add("echo", echo)
 	add("grow", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		add("grown", echo)
+		server.AddResource(&mcp.Resource{Name: "grown", URI: "test://grown"}, nil)
 		return text("done"), nil
 	})
 	add("touch", func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -147,7 +148,9 @@ func (s *scripted) count(method string) int {
 func plainReply(request protocol.Message, tools string) string {
 	switch request.Method {
 	case protocol.Initialize:
-		return response(request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`)
+		return response(request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}}}`)
+	case protocol.ListPrompts:
+		return response(request, `{"prompts":[{"name":"assist"}]}`)
 	case protocol.ListTools:
 		return response(request, `{"tools":[`+tools+`]}`)
 	}

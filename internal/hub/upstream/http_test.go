@@ -263,6 +263,15 @@ func TestACallCostsOneRequest(t *testing.T) {
 	}
 }
 
+func TestACheckAsksOnlyForTheTools(t *testing.T) {
+	server := &scripted{onCall: says(http.StatusNotFound, "text/plain", "no")}
+	u := startUp(t, serve(t, server))
+	_, _ = u.Call(t.Context(), toolCall("look", "{}")) // it returns once the session has been checked
+	if server.count(protocol.ListTools) < 2 || server.count(protocol.ListPrompts) != 1 || len(u.Catalog().Prompts) != 1 {
+		t.Errorf("the requests %v gave %+v", server.methods, u.Catalog())
+	}
+}
+
 func TestToolsGoAndComeWithTheirServer(t *testing.T) {
 	var down atomic.Bool
 	server := &scripted{tools: `{"name":"act","inputSchema":{"type":"object"}}`}

@@ -76,6 +76,8 @@ type session struct {
 	revision     string
 	capabilities rawjson.Object
 	instructions string
+	// lists are by method, and only the supervisor uses them.
+	lists map[string]fetched
 
 	// active counts the clients' calls in flight.
 	active    atomic.Int64
@@ -85,7 +87,7 @@ type session struct {
 }
 
 func (u *Upstream) newSession(transport string) *session {
-	return &session{upstream: u, transport: transport, clientInfo: protocol.Implementation(u.opts.Version), outdated: newSignal()}
+	return &session{upstream: u, transport: transport, clientInfo: protocol.Implementation(u.opts.Version), lists: map[string]fetched{}, outdated: newSignal()}
 }
 
 func (s *session) modern() bool { return s.revision == protocol.Modern }

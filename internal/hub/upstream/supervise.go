@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// refreshEvery costs a server with only tools 10 requests in 5 minutes; n8n allows 100.
+	// refreshEvery costs a server 10 requests for its tools in 5 minutes; n8n allows 100.
 	refreshEvery = 30 * time.Second
 	// A flood of notifications or of failing calls gets a burst of checks, and then one in each checkEvery.
 	checkEvery = 5 * time.Second
@@ -134,6 +134,7 @@ func (u *Upstream) serve(ctx context.Context, opened *state, checks *rate.Limite
 		case <-u.doubted:
 		case <-s.outdated:
 			routine = true
+			clear(s.lists)
 		case <-time.After(refreshEvery):
 			routine = true
 		}

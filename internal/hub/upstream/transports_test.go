@@ -57,7 +57,7 @@ func TestEveryTransportAndEra(t *testing.T) {
 			checkCancellation(t, u)
 			checkWatch(t, u)
 			callText(t, u, toolCall("grow", "{}"))
-			testenv.Eventually(t, "the new tool", func() bool { return slices.Contains(toolNames(u), "grown") })
+			testenv.Eventually(t, "the new tool and resource", func() bool { return slices.Contains(toolNames(u), "grown") && len(u.Catalog().Resources) == 2 })
 		})
 	}
 }
