@@ -15,6 +15,7 @@ import (
 	"hubd/e2e/harness"
 	"hubd/internal/hub/protocol"
 	"hubd/internal/hub/source"
+	"hubd/internal/testenv"
 	"hubd/internal/testenv/issuertest"
 )
 
@@ -171,6 +172,11 @@ func TestOIDC(t *testing.T) {
 	h.Await(job, "withdrawn")
 	bearing(issuertest.Start(t).Token(claims{"iss": issuer.URL})).call("up_echo", "{}").refused(http.StatusUnauthorized, "not signed")
 	h.Connect("main", "agent").Call("up_echo", harness.Args{}).OK(t)
+
+	testenv.Eventually(t, "the throttle", func() bool {
+		return bearing("wrong").call("up_echo", "{}").response().Error.Code == http.StatusTooManyRequests
+	})
+	bearing(issuer.Token(claims{"exp": 1})).call("up_echo", "{}").refused(http.StatusUnauthorized, "expired")
 
 	// The stream ends with a response once the token has expired.
 	bearing(issuer.Token(claims{"exp": time.Now().Add(5 * time.Second).Unix()})).listen().result()

@@ -53,7 +53,7 @@ func (x *exchange) authenticate(route *config.Route) (ok bool) {
 		return true
 	}
 	if route.OIDC == nil || strings.Count(token, ".") != 2 {
-		x.reject(route, unknownKey(route))
+		x.reject(route, unknownKey(route), true)
 		return false
 	}
 	user, err := g.verifier(route.OIDC).Verify(x.r.Context(), token)
@@ -67,7 +67,8 @@ func (x *exchange) authenticate(route *config.Route) (ok bool) {
 	case errors.Is(err, oidc.ErrNotMember):
 		x.refusef(http.StatusForbidden, "The token is valid, but %v.", err)
 	case err != nil:
-		x.reject(route, "The token is not accepted: "+err.Error()+".")
+		// A client renews its token only on a 401, and behind a proxy it shares its address with strangers.
+		x.reject(route, "The token is not accepted: "+err.Error()+".", !errors.Is(err, oidc.ErrExpired))
 	}
 	return err == nil
 }
@@ -79,8 +80,8 @@ func unknownKey(route *config.Route) string {
 	return "The key is not one of this route's. Check the address, or make a new key with `hubd key`."
 }
 
-func (x *exchange) reject(route *config.Route, reason string) {
-	if x.gateway.throttle.Failed(x.r.RemoteAddr) {
+func (x *exchange) reject(route *config.Route, reason string, throttled bool) {
+	if throttled && x.gateway.throttle.Failed(x.r.RemoteAddr) {
 		x.reply.w.Header().Set("Retry-After", "60")
 		x.refusef(http.StatusTooManyRequests, "Too many wrong keys came from this address. A valid key still works.")
 		return

@@ -37,6 +37,8 @@ const (
 var (
 	// ErrIssuerDown means that nothing is known about the token.
 	ErrIssuerDown = errors.New("the hub cannot get the issuer's keys; its log says why")
+	// ErrExpired means that the token was the issuer's, and its holder should renew it.
+	ErrExpired = errors.New("it has expired")
 	// ErrNotMember means that the token is valid, and its user is not admitted.
 	ErrNotMember = errors.New("its `groups` claim names none of the groups that this route admits")
 )
@@ -135,7 +137,7 @@ func (v *Verifier) check(ctx context.Context, ring *keyring, raw string) (User, 
 func explain(err error, cfg *config.OIDC) error {
 	switch text := err.Error(); {
 	case errors.As(err, new(*oidc.TokenExpiredError)):
-		return errors.New("it has expired")
+		return ErrExpired
 	case strings.HasPrefix(text, "oidc: expected audience"):
 		return fmt.Errorf("its audience is not %s", cfg.Resource)
 	case strings.HasPrefix(text, "oidc: id token issued by a different provider"):
