@@ -13,6 +13,7 @@ import (
 	"hubd/e2e/harness"
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/protocol"
+	"hubd/internal/hub/source"
 	"hubd/internal/testenv"
 )
 
@@ -119,6 +120,8 @@ routes:
 		// It comes back in the other era, as after an upgrade.
 		for _, era := range []string{legacy, modern} {
 			client.call("late_test_simple_text", "{}").says(`"isError":true`, "late is unavailable", "Nothing was done")
+			client.send(source.GetPrompt, `{"name":"late_test_simple_prompt"}`).refused(http.StatusOK, "late is unavailable")
+			client.send(source.ReadResource, `{"uri":"test://static-text"}`).refused(http.StatusOK, "late, which is unavailable")
 			stop := everything(t, address, era)
 			awaitTools(true)
 			client.call("late_test_simple_text", "{}").says("simple text")

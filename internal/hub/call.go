@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"hubd/internal/hub/api"
@@ -67,11 +68,7 @@ func (c *call) answer(ctx context.Context) Reply {
 	name := c.Params.Text("name")
 	tool := c.grant.view.Tool(name)
 	if tool == nil {
-		if down := c.grant.view.Down(name); down != nil {
-			c.event.Upstream = down.Name
-			return c.failure(ctx, down, source.ErrUnavailable)
-		}
-		return c.invalid("Unknown tool: %q", c.event.Tool)
+		return c.unknown(ctx, "tool", name)
 	}
 	c.event.Upstream, c.event.Write = tool.Offer.Name, tool.Write && tool.Gated()
 	out := c.outbound(tool.Offer, tool.Own, c.Params.With("name", rawjson.Quote(tool.Own)))
@@ -93,6 +90,15 @@ func (c *call) answer(ctx context.Context) Reply {
 		}
 	}
 	return c.submitAndWait(ctx, tool, out)
+}
+
+// unknown answers for a tool or prompt that the client does not get, perhaps because its source is down.
+func (c *call) unknown(ctx context.Context, noun, name string) Reply {
+	if down := c.grant.view.Down(name); down != nil {
+		c.event.Upstream = down.Name
+		return c.failure(ctx, down, source.ErrUnavailable)
+	}
+	return c.invalid("Unknown %s: %q", noun, c.event.Tool)
 }
 
 // admit applies a block, the budget and the loop flag.
@@ -128,7 +134,7 @@ func (c *call) answerOther(ctx context.Context) Reply {
 	if c.Method == source.GetPrompt || c.Method == source.Complete && holder.Text("type") == "ref/prompt" {
 		prompt := c.grant.view.Prompt(holder.Text("name"))
 		if prompt == nil {
-			return c.invalid("Unknown prompt: %q", c.event.Tool)
+			return c.unknown(ctx, "prompt", holder.Text("name"))
 		}
 		offer, name, params = prompt.Offer, prompt.Own, holder.With("name", rawjson.Quote(prompt.Own))
 		if c.Method == source.Complete {
@@ -136,7 +142,11 @@ func (c *call) answerOther(ctx context.Context) Reply {
 		}
 	} else if offer = c.grant.view.Resource(name); offer == nil {
 		data := rawjson.Object{{Name: "uri", Value: rawjson.Quote(c.event.Tool)}}
-		return c.refuseRPC(&source.RPCError{Code: CodeInvalidParams, Message: "Resource not found", Data: data.JSON()})
+		message := "Resource not found"
+		if down := c.grant.view.Unread(); len(down) > 0 {
+			message += ". It may belong to " + strings.Join(down, " or ") + ", which is unavailable: try again later"
+		}
+		return c.refuseRPC(&source.RPCError{Code: CodeInvalidParams, Message: message, Data: data.JSON()})
 	}
 	c.event.Upstream = offer.Name
 	out := c.outbound(offer, name, params)

@@ -177,6 +177,16 @@ func (v *View) Down(name string) *Offer {
 	return nil
 }
 
+// Unread names the sources whose resources the client would get, if they could be reached.
+func (v *View) Unread() (names []string) {
+	for _, offer := range v.readable {
+		if !offer.Catalog.Up {
+			names = append(names, offer.Name)
+		}
+	}
+	return names
+}
+
 // Resource returns the source of a URI or URI template, or nil. A URI that nobody lists,
 // such as a link in a result, goes to the one source that uses its scheme, or to the only one with resources.
 func (v *View) Resource(uri string) *Offer {
