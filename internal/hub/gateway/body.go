@@ -44,7 +44,7 @@ func (x *exchange) readBody() (body []byte, ok bool) {
 		x.reply.w.Header().Set("Retry-After", "1")
 		x.refuseBody(http.StatusTooManyRequests, "This client's open requests are at their limit of %d MiB. Wait for some to end.", maxBytes>>20)
 	default:
-		x.refusef(http.StatusBadRequest, "The request's body ended early. Nothing was done.")
+		x.refusef(http.StatusBadRequest, "The request's body ended early, or took more than two minutes. Nothing was done.")
 	}
 	return nil, false
 }

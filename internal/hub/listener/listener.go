@@ -21,6 +21,9 @@ import (
 	"hubd/internal/hub/config"
 )
 
+// readTimeout drops a peer whose request's body stalls, which needs no key. It does not limit the reply.
+const readTimeout = 2 * time.Minute
+
 // Site is what a listener serves. It can be replaced while connections stay open.
 type Site struct {
 	Handler http.Handler
@@ -76,7 +79,7 @@ func Serve(socket net.Listener, site Site, ready func() bool, log *slog.Logger) 
 	l := &Listener{Listener: socket, ready: ready}
 	l.site.Store(&site)
 	l.server = http.Server{
-		Handler: l, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: l, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: readTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: stdlog.New(serverLog{log}, "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
