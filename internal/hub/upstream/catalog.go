@@ -37,7 +37,9 @@ type list struct {
 // fetched is a list as the server last gave it.
 type fetched struct {
 	entries []jsontext.Value
-	at      time.Time
+	// err is set if it has no such list.
+	err error
+	at  time.Time
 }
 
 // read fetches the whole catalogue. Tools are asked for even when the server declares
@@ -59,11 +61,10 @@ func (s *session) read(ctx context.Context) (*state, error) {
 			continue
 		}
 		entries, err := s.entries(ctx, l)
-		failure, answered := errors.AsType[*source.RPCError](err)
 		switch {
 		case err == nil:
 			next.admit(l, entries)
-		case answered && (!declared || failure.Code == protocol.CodeMethodNotFound):
+		case noSuchMethod(err) || !declared && isAnswer(err):
 		case tools || errors.Is(err, source.ErrUnavailable) && !maybeLostSession(err):
 			return nil, err
 		default:
@@ -75,11 +76,11 @@ func (s *session) read(ctx context.Context) (*state, error) {
 
 func (s *session) entries(ctx context.Context, l list) ([]jsontext.Value, error) {
 	if last := s.lists[l.method]; l.method != protocol.ListTools && time.Since(last.at) < otherListsLast {
-		return last.entries, nil
+		return last.entries, last.err
 	}
 	entries, err := s.pages(ctx, l)
-	if err == nil {
-		s.lists[l.method] = fetched{entries, time.Now()}
+	if err == nil || noSuchMethod(err) {
+		s.lists[l.method] = fetched{entries, err, time.Now()}
 	}
 	return entries, err
 }

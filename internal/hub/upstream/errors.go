@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"hubd/internal/hub/protocol"
 	"hubd/internal/hub/source"
 )
 
@@ -42,6 +43,11 @@ func maybeLostSession(err error) bool {
 
 // isAnswer reports whether err is the server's own JSON-RPC error.
 func isAnswer(err error) bool { return errors.As(err, new(*source.RPCError)) }
+
+func noSuchMethod(err error) bool {
+	failure, ok := errors.AsType[*source.RPCError](err)
+	return ok && failure.Code == protocol.CodeMethodNotFound
+}
 
 // castsDoubt reports whether a call's failure is a reason to check on the upstream.
 func castsDoubt(ctx context.Context, err, timeout error) bool {

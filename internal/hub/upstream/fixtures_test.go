@@ -148,7 +148,7 @@ func (s *scripted) count(method string) int {
 func plainReply(request protocol.Message, tools string) string {
 	switch request.Method {
 	case protocol.Initialize:
-		return response(request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}}}`)
+		return response(request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{},"resources":{}}}`)
 	case protocol.ListPrompts:
 		return response(request, `{"prompts":[{"name":"assist"}]}`)
 	case protocol.ListTools:

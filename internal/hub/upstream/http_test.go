@@ -267,7 +267,7 @@ func TestACheckAsksOnlyForTheTools(t *testing.T) {
 	server := &scripted{onCall: says(http.StatusNotFound, "text/plain", "no")}
 	u := startUp(t, serve(t, server))
 	_, _ = u.Call(t.Context(), toolCall("look", "{}")) // it returns once the session has been checked
-	if server.count(protocol.ListTools) < 2 || server.count(protocol.ListPrompts) != 1 || len(u.Catalog().Prompts) != 1 {
+	if server.count(protocol.ListTools) < 2 || server.count(protocol.ListPrompts) != 1 || server.count(protocol.ListTemplates) != 1 || len(u.Catalog().Prompts) != 1 {
 		t.Errorf("the requests %v gave %+v", server.methods, u.Catalog())
 	}
 }
