@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +70,32 @@ routes:
 	}
 	newWire(t, h, "narrow", legacy).with(protocol.HeaderSession, "s").send(protocol.Subscribe, `{"uri":"test://watched-resource"}`).refused(http.StatusOK, "unknown")
 	h.Event("type:request client:agent outcome:ok")
+}
+
+// There are more combinations than the hub keeps views for.
+func TestEveryCombinationOfToolsets(t *testing.T) {
+	names, settings := strings.Split("abcdefghi", ""), rawUpstream(t, legacy, returns("{}"))
+	h := start(t, `
+state_dir: state
+upstreams: {`+strings.Join(names, ": {"+settings+"}, ")+`: {`+settings+`}}
+routes:
+  main:
+    listen: $listen(main)
+    clients: {agent: {key_hash: $key(agent), rate_limit: off}}
+    expose: {`+strings.Join(names, ": read, ")+`: read}
+`)
+	client := newWire(t, h, "agent", modern)
+	for chosen := 1; chosen < 1<<len(names); chosen++ {
+		var toolsets, want []string
+		for i, name := range names {
+			if chosen>>i&1 == 1 {
+				toolsets, want = append(toolsets, name), append(want, name+"_look")
+			}
+		}
+		if got := client.with("X-Hub-Toolsets", strings.Join(toolsets, ",")).tools(); !slices.Equal(got, want) {
+			t.Fatalf("%v gives %v", toolsets, got)
+		}
+	}
 }
 
 func TestOnlyNamedHeadersGoUpstream(t *testing.T) {
