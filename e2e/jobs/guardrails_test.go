@@ -162,9 +162,9 @@ func TestByteBudget(t *testing.T) {
 
 var cutNote = regexp.MustCompile(`result_id "([\w-]+)" and offset (\d+)`)
 
-func numberedLines(count int) string {
+func numberedLines() string {
 	var text strings.Builder
-	for i := range count {
+	for i := range 20_000 {
 		fmt.Fprintf(&text, "línea %d of the log\n", i)
 	}
 	return text.String()
@@ -172,7 +172,7 @@ func numberedLines(count int) string {
 
 func TestBigResultIsCutAndPaged(t *testing.T) {
 	t.Parallel()
-	up, whole := harness.NewUpstream(t), numberedLines(20_000)
+	up, whole := harness.NewUpstream(t), numberedLines()
 	up.Add("logs", true, func(context.Context, string) string { return whole })
 	up.Add("dump", false, func(context.Context, string) string { return whole })
 	h := harness.Start(t, limitedConfig(up, "", ", max_result: 32KiB, trusted: true"))
@@ -215,9 +215,9 @@ func TestCutResultKeepsItsOutputSchema(t *testing.T) {
 			Split bool `json:"split"`
 		}) (*mcp.CallToolResult, output, error) {
 			if in.Split {
-				return nil, output{strings.Split(numberedLines(20_000), "\n")}, nil
+				return nil, output{strings.Split(numberedLines(), "\n")}, nil
 			}
-			return nil, output{[]string{numberedLines(20_000)}}, nil
+			return nil, output{[]string{numberedLines()}}, nil
 		})
 	agent := harness.Start(t, limitedConfig(up, "", "")).Connect("main", "agent")
 	long := agent.Call("up_file", args{"split": false}).OK(t, "hub_page")

@@ -28,7 +28,7 @@ func TestBadReloadKeepsTheConfigAndShowsInTheStatus(t *testing.T) {
 	h, up := start(t, "")
 	agent := h.Connect("main", "trusted")
 	for more, cause := range map[string]string{
-		"aproval: {hold: 1s}":                            `"approval"`,
+		"approvals: {hold: 1s}":                          `"approval"`,
 		"rules: [{when: 'tool == 1', then: deny}]":       "rule 1",
 		"metrics: {listen: " + upstreamAddress(up) + "}": "already in use",
 	} {

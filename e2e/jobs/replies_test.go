@@ -83,8 +83,8 @@ func TestMaskFalseSparesOnlyTheReplies(t *testing.T) {
 
 func TestLongErrorIsCut(t *testing.T) {
 	up := harness.NewUpstream(t)
-	addFailing(up, "failing_read", true, numberedLines(20_000))
-	addFailing(up, "failing_write", false, numberedLines(20_000))
+	addFailing(up, "failing_read", true, numberedLines())
+	addFailing(up, "failing_write", false, numberedLines())
 	agent := startWithSecret(t, up, "", "").Connect("main", "agent")
 	for _, tool := range []string{"up_failing_read", "up_failing_write"} {
 		message := fmt.Sprint(agent.Try(t.Context(), tool, nil).Err)
