@@ -70,7 +70,7 @@ func (c *call) answer(ctx context.Context) Reply {
 	if tool == nil {
 		return c.unknown(ctx, "tool", name)
 	}
-	c.event.Upstream, c.event.Write = tool.Offer.Name, tool.Write && tool.Gated()
+	c.event.Upstream, c.event.Write = tool.Offer.Name, gatedWrite(tool)
 	out := c.outbound(tool.Offer, tool.Own, c.Params.With("name", rawjson.Quote(tool.Own)))
 	if out.Arguments().Kind() != '{' {
 		return c.invalid("The arguments must be a JSON object")
@@ -117,9 +117,6 @@ func (c *call) admit(ctx context.Context, tool *catalog.Tool, out *source.Call) 
 	}
 	return nil
 }
-
-// budgeted is false for the tools with which a client out of budget still collects what it has started.
-func budgeted(tool *catalog.Tool) bool { return tool.Gated() || tool.Is(catalog.PageTool) }
 
 // answerOther serves a prompt, a resource or a completion.
 func (c *call) answerOther(ctx context.Context) Reply {

@@ -52,6 +52,12 @@ func denied(why string) error {
 // changes reports whether a freeze stops the tool. A question changes nothing.
 func changes(tool *catalog.Tool) bool { return tool.Write && !tool.Is(catalog.AskTool) }
 
+// gatedWrite reports whether operators see the tool as a write. hub_cancel is one only to its client.
+func gatedWrite(tool *catalog.Tool) bool { return tool.Write && tool.Gated() }
+
+// budgeted is false for the tools with which a client out of budget still collects what it has started.
+func budgeted(tool *catalog.Tool) bool { return tool.Gated() || tool.Is(catalog.PageTool) }
+
 // judgement is what the hub has found out about a call that is to become a job.
 type judgement struct {
 	target  source.Target
@@ -100,8 +106,7 @@ func checkParams(tool *catalog.Tool, params rawjson.Object) error {
 
 // undone marks an error from before a call was sent.
 func undone(err error) error {
-	var refusal *source.Refusal
-	if errors.As(err, &refusal) || errors.Is(err, source.ErrUnavailable) {
+	if errors.As(err, new(*source.Refusal)) || errors.Is(err, source.ErrUnavailable) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", source.ErrUnavailable, err)

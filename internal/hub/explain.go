@@ -41,7 +41,7 @@ func (h *Hub) Tools(client string) ([]api.ClientTool, error) {
 				verdict = "depends"
 			}
 		}
-		tools = append(tools, api.ClientTool{Name: tool.Name, Upstream: tool.Offer.Name, Write: tool.Write && tool.Gated(), Verdict: string(verdict)})
+		tools = append(tools, api.ClientTool{Name: tool.Name, Upstream: tool.Offer.Name, Write: gatedWrite(tool), Verdict: string(verdict)})
 	}
 	return tools, nil
 }
@@ -73,7 +73,11 @@ func (h *Hub) Explain(ctx context.Context, question api.Question) (*api.Explanat
 	if tool == nil {
 		return e.end(policy.Deny, "exposure", g.whyAbsent(question.Tool)), nil
 	}
-	e.step("exposure", "it gets %s from %s, as a %s", tool.Own, tool.Offer.Name, map[bool]string{false: "read", true: "write"}[tool.Write && tool.Gated()])
+	kind := "read"
+	if gatedWrite(tool) {
+		kind = "write"
+	}
+	e.step("exposure", "it gets %s from %s, as a %s", tool.Own, tool.Offer.Name, kind)
 	out := &source.Call{Method: source.CallTool, Name: tool.Own, Route: g.Route, Client: g.Name, Params: rawjson.Object{{Name: "name", Value: rawjson.Quote(tool.Own)}}}
 	if question.Arguments != nil {
 		out.Params = out.Params.With("arguments", question.Arguments)
