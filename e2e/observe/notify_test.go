@@ -87,6 +87,16 @@ func TestRefusalsAndFailuresAreTold(t *testing.T) {
 	hook.await(`"kind":"failure"`, "The config was not reloaded", "nonsense")
 }
 
+func TestSpentBudgetIsTold(t *testing.T) {
+	t.Parallel()
+	up, hook := harness.NewUpstream(t), newSink(t)
+	h := harness.Start(t, strings.Replace(config(up, "notify: [{webhook: "+hook.URL+"}]"), "hold: 50ms", "budget: {calls: 1}", 1))
+	hasty := h.Connect("main", "hasty")
+	hasty.Call("up_echo", nil).OK(t)
+	hasty.Try(t.Context(), "up_echo", nil)
+	hook.await(`"kind":"refusal"`, "main/hasty has spent its budget")
+}
+
 func TestNotificationsSurviveARestartOfEitherSide(t *testing.T) {
 	t.Parallel()
 	up, hook := harness.NewUpstream(t), newSink(t)

@@ -189,13 +189,12 @@ func ask(h *harness.Hub, agent *harness.Agent, tool string, arguments args) *api
 }
 
 // awaitOutput waits until the first output's error holds the text, or until it has none if that is empty.
-func awaitOutput(t *testing.T, h *harness.Hub, text string) (output api.OutputStatus) {
+func awaitOutput(t *testing.T, h *harness.Hub, text string) {
 	t.Helper()
 	testenv.Eventually(t, "the output's error to be "+text, func() bool {
-		output = h.Status().Outputs[0]
+		output := h.Status().Outputs[0]
 		return strings.Contains(output.LastError, text) && (text != "" || output.LastError == "")
 	})
-	return output
 }
 
 func scrape(t *testing.T, h *harness.Hub) string {

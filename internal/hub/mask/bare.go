@@ -141,9 +141,9 @@ func (a *assignment) isOrdinary(value, after string, leads bool) bool {
 		return a.shape == shapeColon && isRemark(value)
 	}
 	first := value[:until(value, 0, blank)]
-	envName := !has(a.name, lower)
+	inEnvFile := !has(a.name, lower) && a.shape == shapeEquals && a.name != "PASS"
 	switch {
-	case all(value, digit|dot) && len(value) < 4 && !(envName && a.shape == shapeEquals && len(a.name) > len("PASS")):
+	case all(value, digit|dot) && len(value) < 4 && !inEnvFile:
 		return true
 	case isExpression(a.name, first), a.shape == shapeSpaced && isStatement(a.name, value, after):
 		return true

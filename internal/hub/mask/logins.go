@@ -67,7 +67,7 @@ var passwordFlags = []passwordFlag{
 	{program: "mysql", window: "ysq", flag: " -p"}, {program: "mariadb", window: "adb", flag: " -p"},
 	{program: "sshpass ", window: "shp", flag: " -p "}, {program: "sshpass ", window: "shp", flag: " -p"},
 	{program: "docker login ", window: "r l", flag: " -p "}, {program: "redis-cli ", window: "s-c", flag: " -a "},
-	{program: "mosquitto_", window: "squ", flag: " -P "},
+	{program: "mosquitto_", window: "squ", flag: " -P "}, //nolint:misspell // the broker's name
 }
 
 // command marks the password among the arguments of the program that starts at the position.
