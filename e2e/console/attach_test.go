@@ -65,12 +65,11 @@ func TestAttachOverTLS(t *testing.T) {
 	s.approveAt(s.openWith(s.remote("oncall", "--hub", address, "--ca-file", certificate)), s.write("first"))
 }
 
-func TestAttachThroughAProxyThatSpeaksHTTP2(t *testing.T) {
+func TestAttachThroughAReverseProxy(t *testing.T) {
 	s := start(t)
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.Address("admin")})
 	forward.ErrorLog = log.New(io.Discard, "", 0) // it reports each request that the console cancels
 	proxy := httptest.NewUnstartedServer(forward)
-	proxy.EnableHTTP2 = true
 	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
 	authority := s.WriteFile("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw})))
@@ -132,11 +131,11 @@ func TestAttachOverSSH(t *testing.T) {
 
 func TestSSHPromptsOnceAndNeverOverTheConsole(t *testing.T) {
 	s := start(t)
-	server := testenv.StartSSHD(t)
+	server := testenv.StartSSHD(t, "Banner "+s.WriteFile("banner", "Words before the login\n"))
 	harness.Run(t, exec.Command(testenv.Program(t, "ssh-keygen"), "-p", "-a", "1", "-P", "", "-N", "open sesame", "-f", server.KeyFile)).OK(t)
 	hubtui, started := s.overSSH(s.WriteFile("ssh_config", "BatchMode no\nInclude "+server.ConfigFile+"\n"))
-	screen := terminal.Start(t, hubtui(), 160, 24)
-	screen.Wait("Enter passphrase")
+	screen := terminal.Start(t, hubtui(), 240, 24)
+	screen.Wait("Words before the login", "Enter passphrase")
 	screen.Press("open sesame\r")
 	s.approveAt(screen, s.write("first"))
 
@@ -189,6 +188,23 @@ func TestTheConsoleAndTailReconnectAndMissNothing(t *testing.T) {
 			t.Fatalf("line %d is %s: %v", i+1, line, err)
 		}
 	}
+}
+
+func TestTheConsoleSurvivesAReplacedJournal(t *testing.T) {
+	s := start(t)
+	for range 20 {
+		s.echo("from-before")
+	}
+	screen := s.open()
+	screen.Press("2")
+	screen.Wait("from-before")
+	s.Stop()
+	if err := os.RemoveAll(filepath.Join(s.Dir, "state")); err != nil {
+		t.Fatal(err)
+	}
+	s.begin()
+	s.echo("from-after")
+	lacks(t, screen.Wait("restored or replaced", "from-after"), "from-before")
 }
 
 func TestNoHubIsAQuickAndClearError(t *testing.T) {

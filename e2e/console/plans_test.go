@@ -3,6 +3,7 @@ package console_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"hubd/e2e/harness"
@@ -101,6 +102,9 @@ func TestAnOperatorChecksDiscardsAppliesAndCancels(t *testing.T) {
 	screen.Confirm("a")
 	s.Await(request.ID, api.Running)
 	screen.Wait("x cancel", "; running")
+	screen.Press("O")
+	screen.Until("the apply's last task, after the drift guard's", func(shown string) bool { return strings.Count(shown, "TASK [Reindex") == 2 })
+	screen.Press(terminal.Escape)
 	screen.Confirm("x")
 	s.Await(request.ID, api.Interrupted)
 	screen.Wait("The outcome is unknown")

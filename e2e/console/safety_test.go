@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -212,6 +213,29 @@ func TestAViewerCannotDecide(t *testing.T) {
 	}
 	harness.Run(t, s.remote("guest", "approve", request.ID, "--digest", request.Digest)).Fails(t, "viewer")
 	s.stillPending(screen, request)
+}
+
+// TestRandomUseDecidesNothingAndBreaksNothing presses every key but y and the ones that leave, at any size.
+func TestRandomUseDecidesNothingAndBreaksNothing(t *testing.T) {
+	s := start(t)
+	request := s.plantControls()
+	screen := s.open("--mouse")
+	inputs := append(strings.Split("123456[]jjjkkkgGJKnNzZ s/?fwtRveOpxdcbFaaY", ""), terminal.Enter, terminal.Enter, terminal.Tab,
+		terminal.Escape, terminal.Escape, terminal.Escape, terminal.PageUp, terminal.PageDown, "\x1b[<0;9;6M", "\x1b[<64;9;6M", "\x1b[<65;9;20M")
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 1500 {
+		time.Sleep(time.Duration(random.IntN(2)) * 12 * time.Millisecond) // some keys count as typed, and some as pasted
+		screen.Type(inputs[random.IntN(len(inputs))])
+		if i%25 == 0 {
+			screen.Resize(20+random.IntN(160), 5+random.IntN(40))
+			s.echo(fmt.Sprint(i))
+		}
+	}
+	s.stillPending(screen, request)
+	if code := screen.Exit(); code != 0 {
+		raw := screen.Raw()
+		t.Errorf("exit status %d:\n%s", code, raw[max(len(raw)-4000, 0):])
+	}
 }
 
 func TestWideCharactersKeepTheFrame(t *testing.T) {

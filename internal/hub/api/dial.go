@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -29,11 +30,13 @@ type Client struct {
 	tunnel    *tunnel
 }
 
-// Options are what a TCP address needs.
+// Options are what a remote address needs.
 type Options struct {
 	Key string
 	// CAFile holds, as PEM, the authorities to trust in place of the system's.
 	CAFile string
+	// Terminal, if set, gets what ssh says until it has first logged in, such as a request to touch a key.
+	Terminal io.Writer
 }
 
 // NewClient returns a client of the hub at unix:///path, ssh://user@host[:port][/socket/path]
@@ -53,7 +56,7 @@ func NewClient(address string, opts Options) (*Client, error) {
 			return dialer.DialContext(ctx, "unix", parsed.Path)
 		}
 	case "ssh":
-		c.tunnel, err = newTunnel(parsed)
+		c.tunnel, err = newTunnel(parsed, opts.Terminal)
 		c.transport.DialContext = c.tunnel.dial
 	default:
 		c.base, c.key = strings.TrimSuffix(parsed.String(), "/"), opts.Key

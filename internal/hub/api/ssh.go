@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -13,8 +14,11 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 // deniedPause spaces out logins that were refused, so that a console left open does not get its address banned.
@@ -28,6 +32,7 @@ var plainName = regexp.MustCompile(`^[\w:][\w.:@+-]*$`)
 type tunnel struct {
 	target, remoteSocket string
 	args                 []string
+	terminal             io.Writer
 
 	mu      sync.Mutex
 	current *sshProcess
@@ -36,10 +41,19 @@ type tunnel struct {
 type sshProcess struct {
 	socket string
 	stop   context.CancelFunc
+	wasIn  atomic.Bool
 	// err and endedAt are set before ended is closed.
 	ended   chan struct{}
 	err     *sshError
 	endedAt time.Time
+}
+
+// loggedIn goes by the socket, which ssh makes only then.
+func (p *sshProcess) loggedIn() bool {
+	if _, err := os.Stat(p.socket); err == nil {
+		p.wasIn.Store(true)
+	}
+	return p.wasIn.Load()
 }
 
 type sshError struct {
@@ -57,8 +71,8 @@ func (e *sshError) Error() string {
 	return fmt.Sprintf("ssh to %s ended (%s): %s", e.target, e.said, next)
 }
 
-func newTunnel(address *url.URL) (*tunnel, error) {
-	t := &tunnel{target: address.Hostname(), remoteSocket: cmp.Or(strings.TrimSuffix(address.Path, "/"), DefaultSocket)}
+func newTunnel(address *url.URL, terminal io.Writer) (*tunnel, error) {
+	t := &tunnel{terminal: terminal, target: address.Hostname(), remoteSocket: cmp.Or(strings.TrimSuffix(address.Path, "/"), DefaultSocket)}
 	user := address.User.Username()
 	if !plainName.MatchString(t.target) || user != "" && !plainName.MatchString(user) {
 		return nil, fmt.Errorf("%q is not a plain user and host: put options in your ssh config, and name its Host here", address.String())
@@ -88,14 +102,14 @@ func (t *tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", socket)
 }
 
-// open returns the local socket, which ssh makes once it has logged in.
+// open returns the local socket, once ssh has logged in.
 func (t *tunnel) open(ctx context.Context) (string, error) {
 	process, err := t.running()
 	if err != nil {
 		return "", err
 	}
 	for {
-		if _, err := os.Stat(process.socket); err == nil {
+		if process.loggedIn() {
 			return process.socket, nil
 		}
 		select {
@@ -145,7 +159,11 @@ func (t *tunnel) run(ctx context.Context, process *sshProcess, batch bool) {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // lets it restore the terminal at a prompt
 	endWithParent(cmd.SysProcAttr)
 	runtime.LockOSThread() // the parent that counts is the thread
-	err := cmd.Run()
+	run := cmd.Run
+	if !batch && t.terminal != nil {
+		run = func() error { return runOnTerminal(cmd, io.MultiWriter(&said, untilLogin{t.terminal, process})) }
+	}
+	err := run()
 	process.stop()
 	_ = os.RemoveAll(filepath.Dir(process.socket))
 	process.err = &sshError{target: t.target, said: cmp.Or(said.String(), fmt.Sprint(err)), batch: batch}
@@ -162,16 +180,57 @@ func (t *tunnel) close() {
 	}
 }
 
+// runOnTerminal gives cmd a pseudo-terminal for its error output, since ssh asks for a key's touch only on one.
+func runOnTerminal(cmd *exec.Cmd, output io.Writer) error {
+	near, far, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		defer near.Close()
+		_, _ = io.Copy(output, near) // it ends with an error when the far side is closed
+	}()
+	cmd.Stderr = far
+	err = cmd.Run()
+	_ = far.Close()
+	select {
+	case <-copied:
+	case <-time.After(cmd.WaitDelay): // a proxy command lives on
+	}
+	return err
+}
+
+type untilLogin struct {
+	terminal io.Writer
+	process  *sshProcess
+}
+
+func (w untilLogin) Write(data []byte) (int, error) {
+	if w.process.loggedIn() {
+		return len(data), nil
+	}
+	return w.terminal.Write(data)
+}
+
 // lastWords keeps the end of ssh's error output.
-type lastWords struct{ end []byte }
+type lastWords struct {
+	mu  sync.Mutex
+	end []byte
+}
 
 func (w *lastWords) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.end = append(w.end, data...)
 	w.end = w.end[max(len(w.end)-2048, 0):]
 	return len(data), nil
 }
 
 func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	lines := strings.FieldsFunc(string(w.end), func(r rune) bool { return r == '\r' || r == '\n' })
 	return strings.Join(lines[max(len(lines)-2, 0):], " ")
 }

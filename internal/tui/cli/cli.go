@@ -160,8 +160,17 @@ func (a *app) newClient() (err error) {
 		}
 	}
 	a.address = cmp.Or(a.address, a.Getenv("HUB_URL"), "unix://"+api.DefaultSocket)
-	a.hub, err = api.NewClient(a.address, api.Options{Key: key, CAFile: cmp.Or(a.caFile, a.Getenv("HUB_CA_FILE"))})
+	opts := api.Options{Key: key, CAFile: cmp.Or(a.caFile, a.Getenv("HUB_CA_FILE"))}
+	if isTerminal(a.Stderr) {
+		opts.Terminal = a.Stderr
+	}
+	a.hub, err = api.NewClient(a.address, opts)
 	return err
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // width is that of the terminal, or 0 when the output goes elsewhere.

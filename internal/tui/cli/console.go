@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"hubd/internal/tui/console"
 	"hubd/internal/tui/keys"
@@ -36,7 +35,7 @@ func (a *app) addConsole(root *cobra.Command) {
 		if err := a.loadLook(&opts, theme, keyFile); err != nil {
 			return err
 		}
-		if input, ok := a.Stdin.(*os.File); !ok || !term.IsTerminal(int(input.Fd())) || a.width() == 0 {
+		if !isTerminal(a.Stdin) || a.width() == 0 {
 			return errors.New("the console needs a terminal with a size: use `ssh -t` or `docker exec -it`, or a subcommand such as `hubtui pending`")
 		}
 		if err := a.attach(cmd.Context()); err != nil {

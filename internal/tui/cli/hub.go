@@ -163,7 +163,7 @@ It takes up to 4 MiB of UTF-8. Control characters are escaped only on a terminal
 			if err != nil {
 				return err
 			}
-			if a.json || a.width() > 0 {
+			if a.json || isTerminal(a.Stdout) {
 				return a.emit(api.Text{Text: masked}, text.Paragraphs(text.Plain, masked))
 			}
 			_, err = a.out.WriteString(masked)

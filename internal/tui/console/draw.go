@@ -117,7 +117,7 @@ func (m *model) tabs() text.Line {
 // banner shows why the console is offline, or else the hub's worst problem.
 func (m *model) banner() []text.Line {
 	if m.offline != nil {
-		return []text.Line{text.Warn.Of(" ! Reconnecting; decisions are off. " + m.offline.Error())}
+		return m.wrapped(text.Warn.Of("! Reconnecting; decisions are off. "+m.offline.Error()), min(m.height/8, 3))
 	}
 	problems := report.Problems(m.status)
 	if m.jobs.err != nil {

@@ -45,7 +45,8 @@ func (v *plansView) sync() {
 	}
 	id := v.list.Selected
 	isPlan := strings.HasPrefix(id, "p-")
-	v.plan.want(m, unless(!isPlan, id), [2]int{m.plansVersion, m.jobsVersion}, func(ctx context.Context) (*api.Plan, error) { return hub.Plan(ctx, id) })
+	applying := first(m.jobs.value, func(job *api.Job) bool { return job.Plan == id && !job.State.Ended() }) != nil
+	v.plan.want(m, unless(!isPlan, id), [2]any{m.plansVersion, applying}, func(ctx context.Context) (*api.Plan, error) { return hub.Plan(ctx, id) })
 	if !isPlan {
 		v.review.sync(&v.panes, id)
 		return

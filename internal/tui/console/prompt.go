@@ -21,8 +21,10 @@ type prompt struct {
 	initial string
 	// change follows each edit. It returns what is wrong with the text, which then cannot be submitted.
 	change func(string) string
-	submit func(string)
-	cancel func()
+	// blocked says why nothing can be submitted now. What was typed stays.
+	blocked func() string
+	submit  func(string)
+	cancel  func()
 
 	choices []choice
 	chosen  int
@@ -91,9 +93,16 @@ func (p *prompt) handle(m *model, msg tea.Msg) {
 	}
 }
 
+func (p *prompt) obstacle() string {
+	if p.blocked != nil {
+		return cmp.Or(p.blocked(), p.problem)
+	}
+	return p.problem
+}
+
 func (p *prompt) enter(m *model) {
 	value, matches := strings.TrimSpace(p.input.Value()), p.matches()
-	if p.problem != "" || p.choices != nil && len(matches) == 0 {
+	if p.obstacle() != "" || p.choices != nil && len(matches) == 0 {
 		return
 	}
 	if p.choices != nil {
@@ -106,8 +115,8 @@ func (p *prompt) enter(m *model) {
 
 func (p *prompt) draw(m *model) ([]text.Line, int) {
 	var rows []text.Line
-	if p.problem != "" {
-		rows = m.wrapped(text.Warn.Of("! "+p.problem), 3)
+	if obstacle := p.obstacle(); obstacle != "" {
+		rows = m.wrapped(text.Warn.Of("! "+obstacle), 3)
 	} else if !p.title.Empty() {
 		rows = m.wrapped(p.title, 2)
 	}
