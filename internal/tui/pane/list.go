@@ -71,8 +71,7 @@ func (l *List) Draw(rows Rows, width, height int, focused, tail bool) (lines []t
 	case tail:
 		l.top, l.offset, selected = rows.Len, height, -1
 	case selected >= 0:
-		margin := min(1, (height-1)/2)
-		l.top = selected - min(max(l.offset, margin), height-1-margin)
+		l.top = selected - min(max(l.offset, 1), height-1) // the row above may be its heading
 	}
 	l.top = max(min(l.top, rows.Len-height), 0)
 	if selected >= 0 {

@@ -28,6 +28,7 @@ func Job(job *api.Job, plan *api.Plan, progress text.Doc, layout Layout) (doc te
 		doc = append(doc, Facts(job.Preview.Facts)...)
 	}
 	doc = append(doc, agentsWords(job)...)
+	asked := len(doc)
 	doc.Item(text.Dim.Of("Before asking it called: "), calledBefore(job.Before))
 	if plan == nil || job.State == api.Failed {
 		doc.Section(heading("Result"), text.Paragraphs(text.Plain, job.Result))
@@ -44,7 +45,9 @@ func Job(job *api.Job, plan *api.Plan, progress text.Doc, layout Layout) (doc te
 	} else {
 		doc.Item(text.Dim.Of("Also sent upstream: "), text.Plain.Of(string(job.Forwarded)))
 	}
-	if plan == nil {
+	if job.Preview.Question != "" {
+		decisive = asked
+	} else if plan == nil {
 		decisive = len(doc)
 	}
 	doc.Section(heading("Earlier calls, newest first"), earlierCalls(job.Before, layout.Now))
@@ -171,9 +174,9 @@ func JobCells(job *api.Job, now time.Time) []text.Line {
 	return []text.Line{text.Dim.Of(job.ID), text.Plain.Of(job.Client), text.Plain.Of(Summary(job)), state, jobTime(job, now)}
 }
 
-// scope is a few words on what a request touches, or else the start of its arguments, marked if it has warnings.
+// scope is a few words on what a request touches, or else the start of its question or arguments, marked if it has warnings.
 func scope(job *api.Job) text.Line {
-	line := text.Dim.Of(string(job.Arguments)).Clip(100)
+	line := text.Dim.Of(cmp.Or(job.Preview.Question, string(job.Arguments))).Clip(100)
 	if parts := strings.Split(job.Preview.Scope, "  "); job.Preview.Scope != "" {
 		line = text.Plain.Of(strings.Join(parts[:min(len(parts), 2)], "  "))
 	}
