@@ -55,7 +55,7 @@ func TestLogPrintsOldestFirst(t *testing.T) {
 		s.echo(word)
 	}
 	s.Event("three")
-	before(t, s.Run("log", "tool:lab_*").OK(t), `"one"`, `"two"`, `"three"`)
+	harness.InOrder(t, s.Run("log", "tool:lab_*").OK(t), `"one"`, `"two"`, `"three"`)
 	newest := objects[api.Event](t, s.Run("log", "-n", "2", "--json", "type:call"))
 	if len(newest) != 2 || !strings.Contains(string(newest[0].Arguments), "two") {
 		t.Errorf("the newest two: %+v", newest)

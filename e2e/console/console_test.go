@@ -155,14 +155,3 @@ func lacks(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
-
-func before(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	rest := text
-	for _, part := range parts {
-		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
-			t.Fatalf("%q is missing, or out of order, in:\n%.4000s", part, text)
-		}
-	}
-}

@@ -29,7 +29,7 @@ func TestAnAgentsPlanIsReviewedApprovedAndApplied(t *testing.T) {
 	request := s.requestApply()
 
 	shown := screen.Wait("1 waiting", "- CACHE_GB=20", "+ CACHE_GB=60", "Raise the transcode cache", "m left")
-	before(t, shown, "Reindex the library", "The agent says: the cache filled up", "Before asking it called:", "ops_ansible_check", "Write jellyfin.env")
+	harness.InOrder(t, shown, "Reindex the library", "The agent says: the cache filled up", "Before asking it called:", "ops_ansible_check", "Write jellyfin.env")
 	harness.Contains(t, s.env(), "CACHE_GB=20")
 	harness.Contains(t, s.Run("show", request.ID).OK(t), "+ CACHE_GB=60", "Reindex the library", request.Digest)
 
@@ -47,7 +47,7 @@ func TestAnAgentsPlanIsReviewedApprovedAndApplied(t *testing.T) {
 	screen.Wait("succeeded, approved by", "Planned against actual")
 	harness.Contains(t, s.env(), "CACHE_GB=60")
 	s.agent.Call("hub_wait", harness.Args{"job_id": request.ID}).OK(t, "media-1")
-	before(t, tail.Wait("succeeded"), "pending", "queued", "running", "succeeded")
+	harness.InOrder(t, tail.Wait("succeeded"), "pending", "queued", "running", "succeeded")
 
 	screen.Press("t")
 	screen.Wait("Trace ", "job apply media.yml", "waiting for a human", "Write jellyfin.env")

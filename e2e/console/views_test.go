@@ -118,7 +118,7 @@ func TestTracesGroupCalls(t *testing.T) {
 	if shown := screen.Wait("succeeded", "policy", "upstream"); strings.Count(shown, "4bf92f3") != 1 {
 		t.Errorf("the trace has several rows:\n%s", shown)
 	}
-	before(t, s.Run("trace", trace).OK(t), "lab_echo", "job lab_write", "waiting for a human")
+	harness.InOrder(t, s.Run("trace", trace).OK(t), "lab_echo", "job lab_write", "waiting for a human")
 	screen.Press("2")
 	screen.Wait("t trace")
 	screen.Press("t")

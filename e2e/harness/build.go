@@ -102,6 +102,18 @@ func Contains(tb testing.TB, text string, parts ...string) {
 	}
 }
 
+// InOrder checks that text holds the parts, each after the one before.
+func InOrder(tb testing.TB, text string, parts ...string) {
+	tb.Helper()
+	rest := text
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			tb.Fatalf("%q is missing, or out of order, in:\n%.4000s", part, text)
+		}
+	}
+}
+
 // Must returns value, and ends the test program on an error. It is for steps that a test is not about.
 func Must[T any](value T, err error) T {
 	if err != nil {

@@ -92,7 +92,7 @@ func TestDemoTellsItsStoryWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	d := newDemo(t)
 	story := harness.Run(t, d.Cmd).OK(t)
-	wantInOrder(t, story, "claude mcp add --transport http", "@modelcontextprotocol/inspector",
+	harness.InOrder(t, story, "claude mcp add --transport http", "@modelcontextprotocol/inspector",
 		"$ hubtui pending", "apply setup-media.yml", "$ hubtui show", "Reindex the library", "- CACHE_GB=20", "+ CACHE_GB=60", "API_KEY=[masked",
 		"jellyfin.env has CACHE_GB=20", "$ hubtui approve", "media-1: ok=3 changed=3", "jellyfin.env has CACHE_GB=60",
 		"$ hubtui reject", "Reason: a model is still loading", "answered: later", "$ hubtui log", "refused", "is removed")

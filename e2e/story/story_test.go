@@ -73,7 +73,7 @@ func TestAgentPlansOperatorApprovesAndItRunsOnce(t *testing.T) {
 	plan := agent.Call("ops_ansible_check", harness.Args{"playbook": "setup-media.yml"}).OK(t, "+CACHE_GB=60").Field("plan_id")
 	apply := harness.Args{"plan_id": plan, "reason": "the cache filled up twice tonight"}
 	recap := agent.Go("ops_ansible_apply", apply)
-	wantInOrder(t, console.Wait("1 waiting", "+ CACHE_GB=60"),
+	harness.InOrder(t, console.Wait("1 waiting", "+ CACHE_GB=60"),
 		"apply setup-media.yml", "Count the runs", "the cache filled up twice tonight", "Write jellyfin.env", "- CACHE_GB=20", "+ CACHE_GB=60")
 	wantOnDisk("20", "")
 
@@ -85,7 +85,7 @@ func TestAgentPlansOperatorApprovesAndItRunsOnce(t *testing.T) {
 	agent.Call("ops_ansible_apply", apply).Fails(t, plan, "already")
 	wantOnDisk("60", "ran\n")
 	printed := strings.Join(strings.Fields(tail.Wait("already")), " ")
-	wantInOrder(t, printed, "job running agents check setup-media.yml", "plan ready", "call ok agents ops_ansible_check",
+	harness.InOrder(t, printed, "job running agents check setup-media.yml", "plan ready", "call ok agents ops_ansible_check",
 		"job pending agents apply setup-media.yml", "job queued "+hub.Status().You.Name, "job running", "plan used", "job succeeded",
 		"call ok agents ops_ansible_apply", "call refused agents ops_ansible_apply")
 }
@@ -104,15 +104,4 @@ func read(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-func wantInOrder(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	rest := text
-	for _, part := range parts {
-		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
-			t.Fatalf("%q is missing or out of order in:\n%s", part, text)
-		}
-	}
 }
