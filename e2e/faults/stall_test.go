@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -182,8 +183,14 @@ func TestAThousandHeldCallsAndFiftyConsoles(t *testing.T) {
 	testenv.Eventually(t, "the calls to be held", func() bool { return h.Status().Pending == calls })
 	h.Connect("main", workload.Trusted).Call("up_write", args{"n": "meanwhile"}).OK(t)
 	t.Logf("resident while they are held: %d MiB", memory(h, "VmRSS")>>20)
-	for _, job := range h.Jobs(api.Pending) {
-		h.Approve(&job)
+	for share := range slices.Chunk(h.Jobs(api.Pending), calls/watchers) {
+		held.Go(func() {
+			for _, job := range share {
+				if _, err := h.Admin.Approve(t.Context(), job.ID, api.Decision{Digest: job.Digest}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
 	}
 	held.Wait()
 	want := []string{`{"n":"meanwhile"}`}
