@@ -8,6 +8,7 @@ if ! command -v go >/dev/null; then
 	echo "Go is not installed: get it from https://go.dev/dl" >&2
 	exit 1
 fi
+# grpcnotrace leaves out a debug page of a dependency, whose templates keep the linker from dropping unused methods.
 for program; do
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$version" -o "$out/$program" "./cmd/$program"
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -buildvcs=false -ldflags "-s -w -X main.version=$version" -o "$out/$program" "./cmd/$program"
 done

@@ -16,17 +16,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// built builds both programs once in a test process, with the race detector if the tests have it.
+// built builds both programs once in a test process: as they are shipped, or with the race detector if the tests have it.
 var built = sync.OnceValues(func() (string, error) {
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", err
 	}
-	root, name, args := filepath.Dir(strings.TrimSpace(string(module))), "e2e", []string{"build"}
+	root := filepath.Dir(strings.TrimSpace(string(module)))
+	dir := filepath.Join(root, "bin", "e2e")
+	build := exec.Command("scripts/build.sh", "test", dir, "hubd", "hubtui")
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		name, args = "e2e-race", append(args, "-race")
+		dir += "-race"
+		build = exec.Command("go", "build", "-race", "-o", dir+"/", "./cmd/...")
 	}
-	dir := filepath.Join(root, "bin", name)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -39,7 +41,6 @@ var built = sync.OnceValues(func() (string, error) {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return "", err
 	}
-	build := exec.Command("go", append(args, "-o", dir+"/", "./cmd/...")...)
 	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)

@@ -5,7 +5,6 @@ package scaffold
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"text/template"
 
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/config"
@@ -24,9 +22,6 @@ const DefaultListen = "127.0.0.1:4100"
 
 // SystemConfig is the file that the packaged service and the container read.
 const SystemConfig = "/etc/hubd/hubd.yaml"
-
-//go:embed hubd.yaml.tmpl
-var firstConfig string
 
 // Options are the choices of `hubd init`. Their relative paths start at the working folder.
 type Options struct {
@@ -82,19 +77,15 @@ func render(ctx context.Context, opts Options, agents []Agent) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	values := map[string]any{
-		"System": opts.System, "Socket": api.DefaultSocket, "Listen": opts.Listen, "Agents": agents, "Docker": docker,
-	}
+	first := firstConfig{system: opts.System, listen: opts.Listen, docker: docker, agents: agents}
 	if opts.Repo != "" {
-		if values["Ansible"], values["AskBeforeChecks"], err = describeRepo(ctx, opts); err != nil {
+		if first.ansible, first.askBeforeChecks, err = describeRepo(ctx, opts); err != nil {
 			return "", err
 		}
 	} else if cmp.Or(opts.Inventory, strings.Join(opts.Playbooks, "")) != "" {
 		return "", errors.New("--playbook and --inventory need --ansible, the repository that holds them")
 	}
-	var text strings.Builder
-	err = template.Must(template.New("").Funcs(template.FuncMap{"yaml": YAML}).Parse(firstConfig)).Execute(&text, values)
-	return text.String(), err
+	return first.text(), nil
 }
 
 func engineAddress(given string) (string, error) {
