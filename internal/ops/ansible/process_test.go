@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"hubd/internal/hub/api"
@@ -77,12 +76,13 @@ func TestAnsibleThatDiesLeavesNoWorker(t *testing.T) {
 	t.Parallel()
 	ansibletest.EachVersion(t, func(t *testing.T, binDir string) {
 		repo := ansibletest.NewRepo(t, "one", "two")
-		// One host answers once the other's worker is busy, and then Ansible signals itself.
+		// One host answers once the other's worker is busy, and then Ansible dies.
 		repo.Write("site.yml", playbook(`check_mode: false, shell: "{{ 'touch begun; sleep 1000' if inventory_hostname == 'one' `+
 			`else 'until test -e begun; do sleep 0.1; done' }}"`))
 		h := newHub(t, settings(repo, binDir))
-		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
-			repo.Write("callback_plugins/own.py", fmt.Sprintf("%s    def v2_runner_on_ok(self, result): os.kill(os.getpid(), %d)\n", ownPlugin, signal))
+		// 99 is Ansible's code after SIGINT. The signal itself starts a cleanup that may never end.
+		for _, death := range []string{"os.kill(os.getpid(), 9)", "os._exit(99)"} {
+			repo.Write("callback_plugins/own.py", ownPlugin+"    def v2_runner_on_ok(self, result): "+death+"\n")
 			repo.Commit("Die")
 			_, err := h.checking("site.yml").call(t.Context())
 			contains(t, fmt.Sprint(err), "killed or crashed", "host state is unknown")
