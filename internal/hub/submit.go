@@ -120,7 +120,7 @@ func (h *Hub) newJob(s submission, judged judgement) (*jobs.Job, error) {
 	arguments, _ := rawjson.Parse(job.Arguments)
 	job.AgentReason = h.label(arguments.Text("reason"), maxReason)
 	job.Preview = h.maskPreview(target.Preview)
-	job.Preview.Summary = cmp.Or(job.Preview.Summary, s.tool.Name)
+	job.Preview.Summary = cmp.Or(job.Preview.Summary, summarise(s.tool.Name, arguments))
 	forwarded := forwardedOf(s.out)
 	if forwarded != nil {
 		job.Forwarded = h.Masker.JSON(forwarded)
