@@ -13,9 +13,26 @@ func (s *scan) bare(a *assignment, room room) {
 	}
 	end := s.bareEnd(a, room)
 	value := text[a.value:end]
+	if a.isPlace(text, value) {
+		return
+	}
 	if !a.isOrdinary(value, text[end:], room.leads(text, a.at)) && s.value(a.kind, a.value, end) || len(value) > maxJudged {
 		s.nameEnd = max(s.nameEnd, end)
 	}
+}
+
+var mountModes = words(`ro rw z ro,z rw,z`)
+
+// isPlace recognises a shell's working folder, and the rest of a mount such as ./htpasswd:/auth:ro.
+func (a *assignment) isPlace(text, value string) bool {
+	if len(value) > maxJudged {
+		return false
+	}
+	absolute := strings.HasPrefix(value, "/")
+	if text[a.value-1] == ':' {
+		return mountModes.has(value) || absolute && !has(value, upper)
+	}
+	return absolute && (a.name == "PWD" || a.name == "OLDPWD") && byteAt(text, a.at-1) != ';'
 }
 
 // opensStructure recognises a nested map or list, a comment, and a YAML alias or anchor.
@@ -57,10 +74,20 @@ func (s *scan) bareEnd(a *assignment, room room) int {
 		return end
 	}
 	// A file's line runs on, but NAME=value may also start a command or a line of a log.
-	if a.shape == shapeEquals && (a.kind != password || !all(first, letter) || looksRandom(first)) {
+	if a.shape == shapeEquals && (a.kind != password || looksRandom(first) || has(a.name, lower) && !all(first, letter) || startsCommand(text[end:])) {
 		return end
 	}
 	return phraseEnd(text, end)
+}
+
+var programs = words(`psql pg_dump pg_dumpall pg_restore mysql mysqldump mariadb redis-cli restic borg docker sudo sh bash
+	make npm node python python3 ansible ansible-playbook`)
+
+// startsCommand recognises what runs after NAME=value, which the operator who approves it must see.
+func startsCommand(rest string) bool {
+	rest = strings.TrimSpace(rest[:min(len(rest), maxJudged)])
+	rest, _, _ = strings.Cut(rest, " #")
+	return programs.has(rest[:until(rest, 0, blank)]) || strings.Contains(rest, " -") || strings.ContainsAny(rest, "/|>")
 }
 
 // opener is the single quote or backquote that encloses name and value together, if one does.
@@ -155,6 +182,8 @@ func (a *assignment) isOrdinary(value, after string, leads bool) bool {
 		return schemes.has(first) && isPlainWord(value[skip(value, len(first), blank):]) && !leads
 	case isRemark(value), remarks.has(strings.TrimRight(value, ".,:;!")) && (!leads || !strings.EqualFold(value, "secret")):
 		return true
+	case strings.EqualFold(value, a.name) && byteAt(after, 0) == ',':
+		return true // a field that takes the variable of its name
 	case leads:
 		return oneOf(byteAt(after, 0), ",;") && all(value, letter|underscore) && !looksRandom(value)
 	}

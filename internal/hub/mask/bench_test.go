@@ -94,6 +94,7 @@ func BenchmarkRepeated(b *testing.B) {
 		"token", "token=$", "token: the ", `token:"`, `"token=$A `, "token='{{", "token: |\n", "secret:[\"", "-eyJ", "eyJaaaaaaaaaaaa.", "-sk-a", "://", "://a:",
 		"@tcp(", "curl -u ", "mysql", "bearer ", "1:AA", `\`, `\u005c`, "[masked:", "cookie:a=;", "cookie: a; ", "pwd=(", "token: a\n", "--token ", "<token>", "${token:-",
 		expand("-----BEGIN ‹key EC›-----", 0), expand("-----END ‹key EC›-----\n", 0), expand("‹key EC›-", 0), "Private-Lines: ", "AKIA",
+		" a:5432:b:c:", ":*:", "token:/", "- --token\n", "token:\n- 1\n", "A_PASS=a ", "api key: ", "$1$",
 	} {
 		for _, size := range []int{32 << 10, 512 << 10} {
 			b.Run(fmt.Sprintf("%q/%dKiB", unit, size>>10), func(b *testing.B) {

@@ -97,10 +97,12 @@ func (s sample) leaks(got string) bool {
 // TestCorpus holds the figures of docs/masking.md, which -v prints with each miss.
 func TestCorpus(t *testing.T) {
 	for name, want := range map[string]string{
-		"tuning-secrets":   "138 samples, 136 exact, 1 leaked",
-		"tuning-ordinary":  "141 samples, 137 exact, 0 leaked",
-		"heldout-secrets":  "52 samples, 45 exact, 7 leaked",
-		"heldout-ordinary": "55 samples, 52 exact, 0 leaked",
+		"tuning-secrets":   "138 samples, 137 exact, 0 leaked",
+		"tuning-ordinary":  "141 samples, 138 exact, 0 leaked",
+		"heldout-secrets":  "52 samples, 46 exact, 6 leaked",
+		"server-secrets":   "59 samples, 48 exact, 9 leaked",
+		"server-ordinary":  "48 samples, 42 exact, 0 leaked",
+		"heldout-ordinary": "55 samples, 53 exact, 0 leaked",
 	} {
 		t.Run(name, func(t *testing.T) {
 			samples := readCorpus(t, name)

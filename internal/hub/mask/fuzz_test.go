@@ -2,6 +2,7 @@ package mask_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -53,7 +54,7 @@ func checkContracts(t *testing.T, m *mask.Masker, text string) {
 }
 
 func tuningCorpus(tb testing.TB) []sample {
-	return append(readCorpus(tb, "tuning-secrets"), readCorpus(tb, "tuning-ordinary")...)
+	return slices.Concat(readCorpus(tb, "tuning-secrets"), readCorpus(tb, "tuning-ordinary"), readCorpus(tb, "server-secrets"), readCorpus(tb, "server-ordinary"))
 }
 
 // TestSplicedSamples cuts samples anywhere and joins the pieces, which reaches deeper than random bytes do.

@@ -55,6 +55,32 @@ func (s *scan) dsnPassword(at int) {
 	}
 }
 
+// pgpassLine marks the password in "host:port:database:user:password", given the bounds of ":port:".
+func (s *scan) pgpassLine(port, at int) {
+	text := s.text[:min(len(s.text), at+maxLogin)]
+	host := skipBack(text, port, nameChar)
+	if byteAt(text, port-1) == '*' {
+		host--
+	}
+	if before := byteAt(text, host-1); host == port || before > ' ' && !oneOf(before, `"'+`) {
+		return
+	}
+	for range 2 {
+		end := skip(text, at, nameChar)
+		if byteAt(text, at) == '*' {
+			end++
+		}
+		if end == at || byteAt(text, end) != ':' {
+			return
+		}
+		at = end + 1
+	}
+	end := wordEnd(text[:stringPartEnd(text, at)], at, 0, false)
+	if word := text[at:end]; strings.Count(word, ":") == strings.Count(word, `\:`) && (byteAt(text, end) != '\\' || !s.decodes) {
+		s.value(password, at, end)
+	}
+}
+
 // passwordFlag is how a program takes a password on its command line.
 type passwordFlag struct {
 	program, window, flag string
@@ -67,6 +93,9 @@ var passwordFlags = []passwordFlag{
 	{program: "mysql", window: "ysq", flag: " -p"}, {program: "mariadb", window: "adb", flag: " -p"},
 	{program: "sshpass ", window: "shp", flag: " -p "}, {program: "sshpass ", window: "shp", flag: " -p"},
 	{program: "docker login ", window: "r l", flag: " -p "}, {program: "redis-cli ", window: "s-c", flag: " -a "},
+	// In a list, as Compose writes a health check.
+	{program: "mysql", window: "ysq", flag: `"-p`}, {program: "mariadb", window: "adb", flag: `"-p`},
+	{program: `redis-cli"`, window: "s-c", flag: `"-a", `}, {program: `redis-cli"`, window: "s-c", flag: `"-a",`},
 	{program: "mosquitto_", window: "squ", flag: " -P "}, //nolint:misspell // the broker's name
 }
 
@@ -81,7 +110,9 @@ func (s *scan) command(f *passwordFlag, start int) {
 	start += found + len(f.flag)
 	var quote byte
 	if oneOf(byteAt(text, start), `"'`) {
-		quote, start = text[start], start+1
+		if quote, start = text[start], start+1; oneOf(byteAt(text, start), ",]}") {
+			return // the quote ends the string that the command is in
+		}
 	}
 	if f.afterUser {
 		if start = skip(text, start, nameChar|base64Sign) + 1; byteAt(text, start-1) != ':' {

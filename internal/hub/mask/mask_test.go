@@ -56,18 +56,26 @@ func TestText(t *testing.T) {
 		mask.Secret{Value: "tangerine", Label: "db_password"},
 	)
 	for text, want := range map[string]string{
-		"x first line\n  second\nthird y":           "x [masked:note]\n  [masked:note]\n[masked:note] y",
-		"    first line\r\n      second\r\n\tthird": "    [masked:note]\r\n      [masked:note]\r\n\t[masked:note]",
-		"the first line alone":                      "the first line alone",
-		"abcdefghijkl":                              "[masked]",
-		"masked [masked] [masked:token]: x":         "[masked:a_b_] [masked] [masked:token]: x",
-		"4711 147110 on":                            "[masked] 147110 on",
-		"DB_PASSWORD=tangerine":                     "DB_PASSWORD=[masked:db_password]",
-		"DB_PASSWORD=tangerine2":                    "DB_PASSWORD=[masked]",
-		"password: [masked:my label] # old":         "password: [masked:my label] # old",
-		`{"password": 123456, "token": 123456}`:     `{"password": "[masked]", "token": 123456}`,
-		`"{\"password\":123456}"`:                   `"{\"password\":\"[masked]\"}"`,
-		`{"password":"cut off he`:                   `{"password":"[masked]`,
+		"x first line\n  second\nthird y":              "x [masked:note]\n  [masked:note]\n[masked:note] y",
+		"    first line\r\n      second\r\n\tthird":    "    [masked:note]\r\n      [masked:note]\r\n\t[masked:note]",
+		"the first line alone":                         "the first line alone",
+		"abcdefghijkl":                                 "[masked]",
+		"masked [masked] [masked:token]: x":            "[masked:a_b_] [masked] [masked:token]: x",
+		"4711 147110 on":                               "[masked] 147110 on",
+		"DB_PASSWORD=tangerine":                        "DB_PASSWORD=[masked:db_password]",
+		"DB_PASSWORD=tangerine2":                       "DB_PASSWORD=[masked]",
+		"password: [masked:my label] # old":            "password: [masked:my label] # old",
+		`{"password": 123456, "token": 123456}`:        `{"password": "[masked]", "token": 123456}`,
+		`"{\"password\":123456}"`:                      `"{\"password\":\"[masked]\"}"`,
+		"secret://{name}":                              "secret://{name}",
+		"PASSWORD=abc rm -rf /srv":                     "PASSWORD=[masked] rm -rf /srv",
+		"PGPASSWORD=abc psql app":                      "PGPASSWORD=[masked] psql app",
+		`["mysql -p","x"]`:                             `["mysql -p","x"]`,
+		`*:*:*:app:a\:b`:                               "*:*:*:app:[masked]",
+		"127.0.0.1:5432:5432 fd00:5432:a:b:c:d":        "127.0.0.1:5432:5432 fd00:5432:a:b:c:d",
+		"/run/secrets/db_password:hunter2":             "/run/secrets/db_password:[masked]",
+		"network_key:" + strings.Repeat("\n - 12", 16): "network_key:" + strings.Repeat("\n - [masked]", 16),
+		`{"password":"cut off he`:                      `{"password":"[masked]`,
 	} {
 		if got := m.Text(text); got != want {
 			t.Errorf("Text(%q)\n got %q\nwant %q", text, got, want)
@@ -166,9 +174,9 @@ func TestLearnWhileMasking(t *testing.T) {
 func TestSecretName(t *testing.T) {
 	for want, names := range map[bool]string{
 		true: `PASSWORD PGPASSWORD db_pass MYSQL_PWD apiKey X-Api-Key APIKEY AWS_SECRET_ACCESS_KEY client.secret GITHUB_TOKEN
-			Authorization Cookie SECRET_KEY_BASE STRIPE_KEY TOKEN_GITEA password2 vault_wifi_psk credentials clientSecretValue`,
+			Authorization Cookie SECRET_KEY_BASE STRIPE_KEY GITHUB_PAT TOKEN_GITEA password2 vault_wifi_psk credentials clientSecretValue`,
 		false: `PATH PWD OLDPWD key KEYBOARD PUBLIC_KEY PASSWORD_FILE token_url max_tokens nextPageToken progressToken author
-			bypass proxy_pass update_password secretName TZ SSH_AUTH_SOCK cache_key`,
+			bypass proxy_pass update_password secretName TZ SSH_AUTH_SOCK cache_key TOKEN_REFRESH_INTERVAL`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if mask.SecretName(name) != want {

@@ -52,10 +52,13 @@ func (s *scan) named(stem int) {
 	}
 }
 
-// secretByPlace recognises names that are too common to be secret anywhere but in a URL's query or a settings file.
+// secretByPlace recognises names that are too common to be secret anywhere but in a URL's query, a label or a settings file.
 func (s *scan) secretByPlace(a *assignment) bool {
 	if a.shape == shapeEquals && oneOf(byteAt(s.text, a.at-1), "?&") {
 		return querySecrets.has(a.name)
+	}
+	if strings.EqualFold(a.name, "key") && byteAt(s.text, a.at-1) == ' ' && secretKeys.has(s.text[skipBack(s.text, a.at-1, letter):a.at-1]) {
+		return a.shape != shapeWord // "preshared key: …"
 	}
 	isSetting := a.name == "key" && (a.shape == shapeColon || a.shape == shapeSpaced) || a.name == "KEY" && a.shape == shapeEquals
 	return isSetting && s.roomAt(a.at).leads(s.text, a.at)
@@ -80,7 +83,8 @@ func joint(text string, start, end int) (shape, int) {
 	switch c := byteAt(text, sign); {
 	case c == ':' && next == '-' && before == '{':
 		return shapeFallback, sign + 2
-	case c == ':' && before == '{' && byteAt(text, start-2) == '$':
+	case c == ':' && before == '{' && byteAt(text, start-2) == '$', strings.HasPrefix(text[sign:], "://"),
+		c == '=' && next == '~' && oneOf(byteAt(text, sign+2), `"\ `): // a pattern in PromQL or a shell
 		return noShape, 0
 	case c == ':' && next == '=', c == '=' && next == '>':
 		return shapeSpaced, valueStart(text, sign+2)
@@ -105,6 +109,11 @@ func joint(text string, start, end int) (shape, int) {
 		// A flag in a list of arguments, or a call such as define('NAME', 'value').
 		if value := skip(text, sign+1, space); oneOf(byteAt(text, value), `"'`) && byteAt(text, value+1) != '-' {
 			return shapeMember, value
+		}
+	case is(c, lineBreak) && before == ' ' && strings.HasPrefix(text[start:], "--"):
+		// A flag and its value as two items of a YAML list.
+		if item := skip(text, sign, space); byteAt(text, start-2) == '-' && strings.HasPrefix(text[item:], "- ") {
+			return shapeWord, skip(text, item+1, blank)
 		}
 	case sign > at && !closed:
 		return shapeWord, sign
@@ -146,7 +155,7 @@ func (s *scan) assigned(a *assignment) {
 	if a.shape == shapeWord && !s.takesWord(a) {
 		return
 	}
-	if text[a.value] == 'b' && oneOf(byteAt(text, a.value+1), `"'`) {
+	if oneOf(text[a.value], "bf") && oneOf(byteAt(text, a.value+1), `"'`) {
 		a.value++
 	}
 	room := s.roomAt(a.value)
@@ -156,11 +165,15 @@ func (s *scan) assigned(a *assignment) {
 	case c == '"' && room.quoted && !is(byteAt(text, a.value+1), alnum),
 		c == '\'' && (a.shape == shapeEquals || a.shape == shapeColon) && closes(text, a.value):
 		// The quote ends the string that the name is in.
+	case c == '`' && a.shape == shapeEquals && byteAt(text, skip(text, a.value+1, lower)) == ' ':
+		// A shell runs this.
 	case oneOf(c, "\"'`"):
 		s.nameEnd = max(s.nameEnd, s.quoted(a.kind, a.value))
 	case c == '[' && oneOf(byteAt(text, skip(text, a.value+1, space)), `"'`):
 		s.list(a.kind, a.value+1)
 	case c == '[' && a.shape == shapeColon && is(byteAt(text, a.value+1), digit) && s.byteList(a):
+	case is(c, lineBreak) && a.shape == shapeColon:
+		s.byteItems(a)
 	case oneOf(c, "|>") && (a.shape == shapeColon || a.shape == shapeMember) && s.block(a, room):
 	case a.shape == shapeMember && isJSONLiteral(text, a.value):
 		s.member(a)
@@ -187,6 +200,8 @@ func (s *scan) takesWord(a *assignment) bool {
 		return !remarks.has(word) && !flagRemarks.has(word) && !all(word, upper|underscore)
 	case a.kind != password:
 		return false
+	case (a.name == "requirepass" || a.name == "masterauth") && oneOf(byteAt(text, a.at-1), "\x00\n\"+"):
+		return true // a line of redis.conf
 	case first == '\'':
 		return a.name == "PASSWORD" || strings.HasSuffix(text[:a.at], "with ")
 	}
@@ -241,9 +256,27 @@ func (s *scan) list(kind secrecy, at int) {
 	}
 }
 
+// minBytes is the least length of a key that is written as numbers.
+const minBytes = 6
+
+// byteItems marks a key that is written as a YAML list with one number a line, as Zigbee2MQTT saves it.
+func (s *scan) byteItems(a *assignment) {
+	first := len(s.spans)
+	for at := skip(s.text, a.value, space); strings.HasPrefix(s.text[at:], "- "); {
+		end := skip(s.text, at+2, digit)
+		if end > at+len("- 255") || byteAt(s.text, end) > ' ' {
+			break
+		}
+		s.mark(at+2, end)
+		at = skip(s.text, end, space)
+	}
+	if a.kind < likely || len(s.spans)-first < minBytes {
+		s.spans = s.spans[:first]
+	}
+}
+
 // byteList marks a key that is written as a list of numbers, and reports whether the value is one.
 func (s *scan) byteList(a *assignment) bool {
-	const minBytes = 6
 	end := skip(s.text, a.value+1, digit|blank|hashSign)
 	if a.kind < likely || byteAt(s.text, end) != ']' || strings.Count(s.text[a.value:end], ",") < minBytes-1 {
 		return false

@@ -26,7 +26,7 @@ const maxName = 96
 var nameStems = map[string]string{
 	"pass": "pas", "pwd": "pwd", "_pw": "_pw", "tpw": "tpw", "dpw": "dpw", "secret": "ecr", "token": "tok",
 	"key": "key", "auth": "uth", "cred": "cre", "cookie": "kie", "psk": "psk", "salt": "alt", "pepper": "epp",
-	"sig": "sig", "jwt": "jwt", "cursor": "urs",
+	"sig": "sig", "jwt": "jwt", "cursor": "urs", "_pat": "_pa",
 }
 
 var (
@@ -38,7 +38,8 @@ var (
 		count length len size limit max min ttl age lifetime timeout expiry expires expiration at time date policy mode method
 		algorithm alg format prefix suffix header field param env var label title description hint prompt message error status
 		state source provider store version enabled required set used usage budget scope scopes issuer audience user username
-		email fingerprint checksum digest sha arn index pattern regex command cmd domain region rotation total public pub`)
+		email fingerprint checksum digest sha arn index pattern regex command cmd domain region rotation total public pub
+		interval duration seconds minutes hours days storage backend`)
 	// switches start the name of a setting, as in update_password.
 	switches = words(`has is use uses require requires update show hide ask allow enable existing forgot change need needs
 		no skip generate validate check missing invalid empty include with max min num`)
@@ -110,7 +111,7 @@ var nouns = []struct {
 	{"passwort", password, true}, {"pwd", password, true}, {"pass", password, true}, {"pw", password, false},
 	{"masterauth", password, false}, {"rootpw", password, false}, {"bindpw", password, false}, {"psk", password, false},
 	{"secret", credential, true}, {"token", credential, true}, {"key", credential, true},
-	{"credential", likely, true}, {"credentials", likely, true}, {"creds", likely, false}, {"jwt", likely, false},
+	{"credential", likely, true}, {"credentials", likely, true}, {"creds", likely, false}, {"jwt", likely, false}, {"pat", likely, false},
 	{"passwords", likely, true}, {"secrets", likely, false}, {"apikeys", likely, false}, {"pepper", likely, false},
 	{"tokens", doubtful, false}, {"keys", doubtful, false}, {"auth", doubtful, false}, {"salt", doubtful, false},
 	{"authorization", authorization, false}, {"cookie", cookie, false}, {"cursor", paging, false},
@@ -157,4 +158,4 @@ func qualify(noun string, kind secrecy, before string, joined bool) secrecy {
 }
 
 // querySecrets are the names that are secret only in a URL's query.
-var querySecrets = words(`key sig signature x-amz-signature x-goog-signature`)
+var querySecrets = words(`key passkey sig signature x-amz-signature x-goog-signature`)

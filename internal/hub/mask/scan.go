@@ -102,6 +102,8 @@ func (s *scan) detect(t *trigger, start, end int) {
 		s.urlPassword(end)
 	case detectDSN:
 		s.dsnPassword(start)
+	case detectPgpass:
+		s.pgpassLine(start, end)
 	case detectCommand:
 		s.command(t.flag, start)
 	case detectSQL:

@@ -26,7 +26,7 @@ var tokenFormats = []tokenFormat{
 	{prefix: "gldt-", alphabet: nameChar, min: 20}, {prefix: "glptt-", alphabet: nameChar, min: 20},
 	// The hub's own keys come after github_pat_, which has their prefix inside it.
 	{prefix: "hub_", alphabet: base64URL, min: 43, window: "ub_"},
-	// Grafana, Portainer, n8n, ntfy, Tailscale, Vault, Docker Hub, age, 1Password, Doppler
+	// Grafana, Portainer, n8n, ntfy, Tailscale, Vault, Docker Hub, age, 1Password, Doppler, Plex
 	{prefix: "glsa_", alphabet: identifier, min: 32}, {prefix: "glc_", alphabet: base64Std, min: 32},
 	{prefix: "eyJrIjoi", alphabet: base64Std, min: 40}, {prefix: "ptr_", alphabet: base64Std, min: 40},
 	{prefix: "n8n_api_", alphabet: alnum, min: 32, window: "n_a"}, {prefix: "tk_", alphabet: alnum, min: 29, exact: true, common: true},
@@ -34,6 +34,7 @@ var tokenFormats = []tokenFormat{
 	{prefix: "hvb.", alphabet: base64URL, min: 24}, {prefix: "dckr_pat_", alphabet: base64URL, min: 24},
 	{prefix: "AGE-SECRET-KEY-1", alphabet: alnum, min: 50, window: "Y-1"}, {prefix: "ops_eyJ", alphabet: base64Std | base64URL, min: 40, window: "eyJ"},
 	{prefix: "dp.st.", alphabet: nameChar, min: 40}, {prefix: "dp.pt.", alphabet: nameChar, min: 40},
+	{prefix: "claim-", alphabet: base64URL, min: 20, exact: true, common: true, window: "im-"},
 	{prefix: "eyJhdXRocyI6", alphabet: base64Std, min: 20}, // {"auths": starts a Docker config
 	// Clouds
 	{prefix: "AKIA", alphabet: upper | digit, min: 16, exact: true}, {prefix: "ASIA", alphabet: upper | digit, min: 16, exact: true, common: true},
@@ -55,6 +56,9 @@ var tokenFormats = []tokenFormat{
 	{prefix: "$2a$", alphabet: hashChar, min: 50}, {prefix: "$2b$", alphabet: hashChar, min: 50}, {prefix: "$2y$", alphabet: hashChar, min: 50},
 	{prefix: "$argon2", alphabet: hashChar, min: 50}, {prefix: "$apr1$", alphabet: hashChar, min: 28},
 	{prefix: "$6$", alphabet: hashChar, min: 86}, {prefix: "$y$", alphabet: hashChar, min: 50},
+	{prefix: "$1$", alphabet: hashChar, min: 26}, {prefix: "$5$", alphabet: hashChar, min: 46}, {prefix: "$7$", alphabet: hashChar, min: 50},
+	{prefix: "{SHA}", alphabet: base64Std, min: 28, window: "HA}"}, {prefix: "{SSHA}", alphabet: base64Std, min: 32, window: "HA}"},
+	{prefix: "$pbkdf2", alphabet: hashChar | dash, min: 50},
 	// Packages, trackers
 	{prefix: "npm_", alphabet: alnum, min: 36}, {prefix: "pypi-AgE", alphabet: base64URL, min: 50},
 	{prefix: "lin_api_", alphabet: alnum, min: 40, window: "n_a"}, {prefix: "ntn_", alphabet: alnum, min: 40},

@@ -18,6 +18,7 @@ const (
 	detectTelegram
 	detectURL
 	detectDSN
+	detectPgpass
 	detectCommand
 	detectSQL
 	detectKey
@@ -44,6 +45,8 @@ func builtinTriggers() []trigger {
 		{literal: ":AA", window: ":AA", detector: detectTelegram},
 		{literal: "://", window: "://", detector: detectURL},
 		{literal: "@tcp(", window: "@tc", detector: detectDSN},
+		{literal: ":5432:", window: "432", detector: detectPgpass},
+		{literal: ":*:", window: ":*:", detector: detectPgpass},
 		{literal: "identified by ", window: "d b", detector: detectSQL, anyCase: true},
 		{literal: privateKey, window: "E K", detector: detectKey},
 		{literal: encodedKeyStart, window: "S0t", detector: detectEncodedKey},

@@ -14,7 +14,7 @@ var (
 	// fillers stand where a secret would.
 	fillers = words(`null nil none true false yes no on off undefined unset empty redacted hidden masked filtered omitted
 		censored required optional string str bytes bool boolean int integer number any enabled disabled include omit
-		same-origin n/a na tbd todo missing invalid expired unknown value_specified_in_no_log_parameter`)
+		same-origin n/a na tbd todo missing invalid expired unknown value_specified_in_no_log_parameter 0 1 secretstr`)
 	folders = words(`run etc var home root opt srv usr tmp mnt data config secrets app certs ssl dev proc work workspace users`)
 	schemes = words(`bearer basic token digest negotiate ntlm apikey api-key key bot oauth splunk ssws dpop`)
 	// cookieAttributes follow a cookie in Set-Cookie.
@@ -91,6 +91,9 @@ func isReference(value string) bool {
 		return true
 	case first == '$':
 		name := strings.TrimLeft(value, "$")
+		if owner, _, dotted := strings.Cut(name, "."); dotted && owners.has(owner) {
+			return true
+		}
 		return oneOf(byteAt(name, 0), "{(") || all(name, digit) && len(name) <= 2 || strings.HasPrefix(name, "__") ||
 			!is(byteAt(name, 0), digit) && (all(name, upper|digit|underscore) || all(name, lower|underscore) || all(name, letter) && !looksRandom(name))
 	case first == '<' && last == '>', first == '{' && last == '}', first == '%' && last == '%':
@@ -106,8 +109,8 @@ func isReference(value string) bool {
 
 func isPath(value string) bool {
 	if value[0] == '/' {
-		top, _, _ := strings.Cut(value[1:], "/")
-		return top == "" && len(value) == 1 || folders.has(top)
+		top, _, nested := strings.Cut(value[1:], "/")
+		return top == "" && len(value) == 1 || folders.has(top) || nested && all(top, lower) && !has(value, upper) && !looksRandom(value)
 	}
 	return strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") || strings.HasPrefix(value, "~/") ||
 		strings.HasPrefix(value, "secrets/")
@@ -161,14 +164,14 @@ func isExpression(name, value string) bool {
 }
 
 var owners = words(`self this cls req request res resp response args opts options config cfg conf settings env process os
-	var local data params ctx user form body input props item result secrets c r s t`)
+	var local data params ctx user form body input props item result secrets json vars c r s t`)
 
 // remarks start a sentence about a secret, as in "password: must be longer".
 var remarks = words(`a an the is was not no must should cannot can could has have does will may if for to of in your this that
 	it please enter use see set error failed failure unable permission context connection unexpected incorrect wrong bad too
 	eof ok denied accepted rejected valid revoked changed updated reset found open read get post dial timeout signature
 	malformed unauthorized forbidden success successful skipped passed done present absent provided configured created deleted
-	refreshed renewed rotated loaded token secret`)
+	refreshed renewed rotated loaded token secret files compat`)
 
 // isRemark recognises a message or a description after "name:".
 func isRemark(value string) bool {
