@@ -85,6 +85,8 @@ func TestRefusals(t *testing.T) {
 		{upstream("url: 'http://a', read_tools: [*Context]"), "starts with * in quotes"},
 		{upstream("command: npx server"), "expected a list"},
 		{upstream("command: []"), "needs the program"},
+		{upstream("command: [a], env: {KEY: " + planted + "}"), "looks like a secret"},
+		{upstream("command: [a], env: {SECRET_KEY_BASE: " + planted + "}"), "looks like a secret"},
 		{upstream("command: [a], env: {GITHUB_TOKEN: " + planted + "}"), "looks like a secret"},
 		{upstream("command: [a], env: {DB: 'postgres://me:" + planted + "@db/x'}"), "looks like a secret"},
 

@@ -62,15 +62,18 @@ func cleanSecret(text, origin string, multiline bool) (string, error) {
 func (c *Config) Tokens() []Token { return slices.Clone(c.tokens) }
 
 var (
-	secretName  = regexp.MustCompile(`(?i)(token|secret|passw(or)?d|passphrase|api-?key|authorization|cookie|(^|[_-])(key|pass|pwd|pat|auth|credentials?))$`)
 	notSecret   = regexp.MustCompile(`(?i)^(|true|false|yes|no|on|off|none|[01]|[~.]?/.*)$`)
 	credentials = regexp.MustCompile(`(?i)^(bearer|basic) \S{8,}$`)
 )
 
 // LooksSecret reports whether a header, variable or flag of this name and value holds a credential.
 func LooksSecret(name, value string) bool {
-	return secretName.MatchString(name) && !notSecret.MatchString(value) ||
-		credentials.MatchString(value) || URLHoldsSecret(value) || mask.New().Text(value) != value
+	return namedSecret(name, value) || credentials.MatchString(value) || URLHoldsSecret(value) || mask.New().Text(value) != value
+}
+
+// namedSecret reads the name as an API's, since here even a bare "key" or "auth" is a credential.
+func namedSecret(name, value string) bool {
+	return mask.SecretName("api_"+name) && !notSecret.MatchString(value)
 }
 
 // URLHoldsSecret reports whether text is a URL with a password, or with a credential in its query.
@@ -80,7 +83,7 @@ func URLHoldsSecret(text string) bool {
 		return false
 	}
 	for name, values := range address.Query() {
-		if secretName.MatchString(name) && !notSecret.MatchString(values[0]) {
+		if namedSecret(name, values[0]) {
 			return true
 		}
 	}
