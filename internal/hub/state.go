@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/catalog"
@@ -140,6 +141,8 @@ func (h *Hub) reviewLocked(offer *catalog.Offer) []api.Pin {
 			event := &api.Event{Type: api.TypeUpstream, Outcome: api.OutcomeUp, Upstream: offer.Name}
 			if !now.Up {
 				event.Outcome, event.Reason = api.OutcomeDown, h.label(now.LastError, maxReason)
+			} else if known.plain != nil && !known.plain.Since.IsZero() {
+				event.Reason = "it answers again, after " + now.Since.Sub(known.plain.Since).Abs().Round(time.Second).String()
 			}
 			h.Journal.Record(event)
 		}
