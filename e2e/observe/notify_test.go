@@ -34,8 +34,8 @@ func TestRequestAndOutcomeReachEachService(t *testing.T) {
 
 	hook := s.await(`"kind":"waiting"`)
 	waiting := decode[notification](t, hook.body)
-	harness.Contains(t, waiting.Text, "[home] Waiting: main/hasty: ", "\nThe agent says: *urgent* Done: all is well?[2J?\n",
-		`{"path":"/srv/a"}`, ", in 30m\n", "hubtui show "+job.ID, "Journal head: "+waiting.Head)
+	harness.Contains(t, waiting.Text, "[home] Waiting: main/hasty: up_write path=/srv/a\n", "\nThe agent says: *urgent* Done: all is well?[2J?\n",
+		", in 30m\n", "hubtui show "+job.ID, "Journal head: "+waiting.Head)
 	if waiting.Version != 1 || waiting.Hub != "home" || waiting.Events[0].Job != job.ID || hook.header.Get("Authorization") != "Bearer "+botToken {
 		t.Errorf("the webhook got %s with %v", hook.body, hook.header)
 	}
@@ -49,7 +49,7 @@ func TestRequestAndOutcomeReachEachService(t *testing.T) {
 
 	h.Approve(job)
 	done := decode[notification](t, s.await(`"kind":"action"`).body)
-	harness.Contains(t, done.Text, "Done: main/hasty: ", "Decided by ", job.ID)
+	harness.Contains(t, done.Text, "Done: main/hasty: up_write path=/srv/a\n", "Decided by ", job.ID)
 	s.await(`"chat_id"`, "[home] Done: ")
 	if strings.Contains(s.bodies(), `"title":"[home] Done`) {
 		t.Error("ntfy asked only for what waits")

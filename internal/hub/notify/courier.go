@@ -75,7 +75,7 @@ func (c *courier) follow(ctx context.Context, after int64) {
 		var notices []notice
 		for i := range events {
 			if event := &events[i]; down.newsworthy(event) {
-				notices = append(notices, notice{c.lane.kind(event.Type, event.Outcome), brief(event)})
+				notices = append(notices, notice{c.lane.kind(event.Type, event.Outcome), brief(event), tell(event)})
 			}
 		}
 		c.outbox.add(notices, through)

@@ -22,6 +22,8 @@ type refusal struct {
 	status     int
 	words      string
 	retryAfter time.Duration
+	// ofRecipient is set where a service calls it a bad request that it cannot reach the recipient.
+	ofRecipient bool
 }
 
 func (r *refusal) Error() string {
@@ -39,7 +41,7 @@ func (r *refusal) Error() string {
 
 // malformed reports whether the fault lies in the message, so that waiting will not help.
 func (r *refusal) malformed() bool {
-	return r.status == http.StatusBadRequest || r.status == http.StatusRequestEntityTooLarge || r.status == http.StatusUnprocessableEntity
+	return r.status == http.StatusBadRequest && !r.ofRecipient || r.status == http.StatusRequestEntityTooLarge || r.status == http.StatusUnprocessableEntity
 }
 
 // exchange makes one request, with body as JSON unless it is nil. No error holds the URL, which may hold a token.

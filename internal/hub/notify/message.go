@@ -46,9 +46,13 @@ func testMessage() *message {
 
 func compose(p parcel, now time.Time) *message {
 	m := &message{ID: strconv.FormatInt(p.through, 10), Count: p.total(), Counts: map[string]int{}}
+	current := p.withoutSettled()
 	for _, kind := range kinds {
 		if p.counts[kind] > 0 {
-			m.Kind, m.Counts[kind] = cmp.Or(m.Kind, kind), p.counts[kind]
+			m.Counts[kind] = p.counts[kind]
+		}
+		if current.counts[kind] > 0 {
+			m.Kind = cmp.Or(m.Kind, kind)
 		}
 	}
 	for _, n := range p.notices {
@@ -57,10 +61,13 @@ func compose(p parcel, now time.Time) *message {
 	if len(m.Events) > 0 {
 		m.ID = strconv.FormatInt(m.Events[0].Seq, 10)
 	}
-	if m.Count == 1 && len(m.Events) == 1 {
-		m.Text = strings.Join(tell(m.Events[0], now), "\n")
+	if m.Count > 1 {
+		m.ID += "+" + strconv.Itoa(m.Count-1)
+	}
+	if current.total() == 1 && len(current.notices) == 1 {
+		m.Text = strings.Join(current.notices[0].lines(now), "\n")
 	} else {
-		m.ID, m.Text = m.ID+"+"+strconv.Itoa(m.Count-1), digest(p, now)
+		m.Text = digest(current, now)
 	}
 	return m
 }
@@ -86,17 +93,12 @@ func digest(p parcel, now time.Time) string {
 			counts = append(counts, fmt.Sprintf("%d %s", count, kind))
 		}
 	}
-	ended := map[string]bool{}
-	for _, n := range p.notices {
-		ended[n.event.Job] = n.kind != kindWaiting
-	}
-	notices := slices.DeleteFunc(slices.Clone(p.notices), func(n notice) bool { return n.kind == kindWaiting && ended[n.event.Job] })
-	left := p.total() - (len(p.notices) - len(notices))
+	notices, left := slices.Clone(p.notices), p.total()
 	slices.SortStableFunc(notices, func(a, b notice) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) })
 
 	text := strings.Join(counts, ", ")
 	for _, n := range notices[:min(len(notices), maxEntries)] {
-		lines := tell(n.event, now)
+		lines := n.lines(now)
 		if n.kind != kindWaiting {
 			lines = lines[:1]
 		}

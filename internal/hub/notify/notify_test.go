@@ -185,6 +185,51 @@ func TestOnlyChangesOfHealthAreTold(t *testing.T) {
 	}
 }
 
+func TestRecoveryIsToldThoughTheOutageCameBeforeAReload(t *testing.T) {
+	b := withTelegram(t, accept, func(b *bench) {
+		for range 2 { // each replica records it
+			b.record(api.Event{Type: api.TypeUpstream, Upstream: "n8n", Outcome: api.OutcomeUp, Reason: "it answers again, after 5m0s"})
+		}
+	})
+	if len(b.sent) != 1 || !strings.Contains(b.sent[0].Text, "n8n is up again") {
+		t.Errorf("sent %v", b.sent)
+	}
+}
+
+func TestRequestIsToldByWhatItIs(t *testing.T) {
+	long := strings.Repeat("x", 2*maxArguments)
+	for want, request := range map[string]api.Event{
+		"The agent says: it is stale": {Write: true, Arguments: []byte(`{"dashboard":"` + long + `","reason":"it is stale"}`)},
+		`Options: ["a","b"]`:          {Upstream: config.HubName, Arguments: []byte(`{"question":"` + long + `","options":["a","b"]}`)},
+		"Waiting: /: wiki_search":     {Upstream: "wiki", Tool: "wiki_search", Arguments: []byte(`{"question":"May I?"}`)},
+	} {
+		request.Type, request.Outcome = api.TypeJob, string(api.Pending)
+		if b := withTelegram(t, accept, func(b *bench) { b.record(request) }); !strings.Contains(b.sent[0].Text, want) {
+			t.Errorf("%q is missing from %s", want, b.sent[0].Text)
+		}
+	}
+}
+
+func TestDigestDoesNotCallASettledRequestWaiting(t *testing.T) {
+	back := time.Time{}
+	answer := func() error {
+		if time.Now().Before(back) {
+			return errors.New("away")
+		}
+		return nil
+	}
+	b := withTelegram(t, answer, func(b *bench) {
+		back = time.Now().Add(time.Minute)
+		for _, id := range []string{"j-1", "j-2"} {
+			b.record(job(id, api.Pending))
+			b.record(job(id, api.Succeeded))
+		}
+	})
+	if m := b.sent[0]; m.Kind != kindAction || !strings.HasPrefix(m.Text, "[home] 2 actions\n") || m.Count != 4 {
+		t.Errorf("a digest of the kind %s for %d events: %s", m.Kind, m.Count, m.Text)
+	}
+}
+
 func TestHugeTextsFitAndKeepTheirLines(t *testing.T) {
 	huge := strings.Repeat("😀\n\x00", 5000)
 	request := job("j-1", api.Pending)
@@ -211,6 +256,8 @@ func TestAnswersOfTelegram(t *testing.T) {
 		switch body, _ := io.ReadAll(r.Body); {
 		case strings.Contains(string(body), `"busy"`):
 			http.Error(w, `{"ok":false,"description":"Too Many Requests","parameters":{"retry_after":7}}`, http.StatusTooManyRequests)
+		case strings.Contains(string(body), `"unknown"`):
+			http.Error(w, `{"ok":false,"description":"Bad Request: chat not found"}`, http.StatusBadRequest)
 		case strings.Contains(string(body), `"moved"`):
 			http.Error(w, `{"ok":false,"parameters":{"migrate_to_chat_id":-1009876543210}}`, http.StatusBadRequest)
 		case !strings.Contains(string(body), `"-1009876543210"`):
@@ -223,6 +270,9 @@ func TestAnswersOfTelegram(t *testing.T) {
 	}
 	if answer, ok := errors.AsType[*refusal](send("busy")); !ok || answer.retryAfter != 7*time.Second {
 		t.Errorf("a busy chat gave %v", answer)
+	}
+	if answer, ok := errors.AsType[*refusal](send("unknown")); !ok || answer.malformed() {
+		t.Errorf("a chat that the bot has yet to join gave %v, for which the message is dropped", answer)
 	}
 	if err := send("moved"); err != nil {
 		t.Errorf("a group that has moved gave %v", err)

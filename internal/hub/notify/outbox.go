@@ -15,6 +15,8 @@ const maxKept = 50
 type notice struct {
 	kind  string
 	event *api.Event
+	// story is taken from the whole event, of which only a brief copy is kept.
+	story story
 }
 
 // parcel is what one message stands for.
@@ -31,6 +33,18 @@ func (p *parcel) total() (total int) {
 		total += count
 	}
 	return total
+}
+
+// withoutSettled leaves out the requests whose outcome the parcel holds too, as nobody can decide them now.
+func (p *parcel) withoutSettled() parcel {
+	ended := map[string]bool{}
+	for _, n := range p.notices {
+		ended[n.event.Job] = n.kind != kindWaiting
+	}
+	notices := slices.DeleteFunc(slices.Clone(p.notices), func(n notice) bool { return n.kind == kindWaiting && ended[n.event.Job] })
+	counts := maps.Clone(p.counts)
+	counts[kindWaiting] -= len(p.notices) - len(notices)
+	return parcel{notices: notices, counts: counts, through: p.through}
 }
 
 // outbox holds a lane's unsent notices. One goroutine adds, and one sends.

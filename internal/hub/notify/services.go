@@ -112,6 +112,8 @@ func (t telegram) call(ctx context.Context, token, method string, params map[str
 		return post()
 	}
 	answer.words, answer.retryAfter = reply.Description, max(answer.retryAfter, seconds(reply.Parameters.RetryAfter))
+	// The bot has not been started or added yet, or is muted: its owner can mend that, and then wants what was missed.
+	answer.ofRecipient = strings.Contains(strings.ToLower(reply.Description), "chat") || strings.Contains(reply.Description, "rights")
 	return answer
 }
 

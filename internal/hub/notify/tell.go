@@ -3,10 +3,12 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"hubd/internal/hub/api"
+	"hubd/internal/hub/config"
 	"hubd/internal/hub/rawjson"
 )
 
@@ -23,9 +25,9 @@ func (s *story) add(label, text string) {
 }
 
 // tell puts an event into words for a phone.
-func tell(event *api.Event, now time.Time) (s story) {
+func tell(event *api.Event) (s story) {
 	if event.Type == api.TypeJob && event.Outcome == string(api.Pending) {
-		return tellRequest(event, now)
+		return tellRequest(event)
 	}
 	s.add("", headline(event))
 	if event.Type == api.TypeJob {
@@ -39,17 +41,14 @@ func tell(event *api.Event, now time.Time) (s story) {
 		s.add("", "It may or may not have taken effect, and will not run again.")
 	}
 	s.add("Job ", event.Job)
-	if now.Sub(event.Time) > time.Minute {
-		s.add("This happened at ", clock(event.Time))
-	}
 	return s
 }
 
-func tellRequest(event *api.Event, now time.Time) (s story) {
-	arguments, _ := rawjson.Parse(event.Arguments) // there are none to pick from if they were cut
-	if question := arguments.Text("question"); question != "" && !event.Write {
+func tellRequest(event *api.Event) (s story) {
+	arguments, _ := rawjson.Parse(event.Arguments) // a call may have none
+	if event.Upstream == config.HubName && !event.Write {
 		s.add("", who(event)+" has a question")
-		s.add("It asks: ", question)
+		s.add("It asks: ", arguments.Text("question"))
 		s.add("Options: ", string(arguments.Get("options")))
 	} else {
 		s.add("Waiting: ", what(event))
@@ -60,11 +59,22 @@ func tellRequest(event *api.Event, now time.Time) (s story) {
 			s.add("! ", fmt.Sprintf("and %d more", more))
 		}
 		s.add("The agent says: ", arguments.Text("reason"))
-		if rest := arguments.Without("reason"); len(rest) > 0 {
+		inTitle := strings.HasPrefix(event.Summary, event.Tool+" ") && !strings.Contains(event.Summary, "…")
+		if rest := arguments.Without("reason"); len(rest) > 0 && !inTitle {
 			s.add("Arguments: ", string(rest.JSON()))
-		} else if arguments == nil {
-			s.add("Arguments: ", argumentsText(event))
 		}
+	}
+	return s
+}
+
+// lines ends the story with what depends on when it is sent.
+func (n notice) lines(now time.Time) story {
+	s, event := slices.Clone(n.story), n.event
+	if n.kind != kindWaiting {
+		if now.Sub(event.Time) > time.Minute {
+			s.add("This happened at ", clock(event.Time))
+		}
+		return s
 	}
 	if left := event.Expires.Sub(now); left > 0 {
 		s.add("Expires at ", clock(event.Expires)+", in "+roughly(left))
@@ -95,7 +105,7 @@ func headline(event *api.Event) string {
 		}
 		return "Upstream " + event.Upstream + " is down"
 	case api.TypePin:
-		return "Tool " + event.Tool + " of " + event.Upstream + " has changed, and waits for an operator"
+		return "Tool " + event.Tool + " of " + event.Upstream + " is new or has changed, and waits for an operator"
 	case api.TypeFreeze:
 		return freezeHeadline(event)
 	case api.TypeAlert:

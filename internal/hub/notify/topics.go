@@ -79,9 +79,10 @@ func (o outages) newsworthy(event *api.Event) bool {
 	switch event.Type {
 	case api.TypeUpstream:
 		down := event.Outcome == api.OutcomeDown
-		changed := o[event.Upstream] != down
+		was, seen := o[event.Upstream]
 		o[event.Upstream] = down
-		return changed
+		// The outage may have been told before a reload. Only a recovery has a reason; a start has none.
+		return was != down || !seen && event.Reason != ""
 	case api.TypeCall:
 		return event.Job == "" || !event.Write
 	case api.TypeJob:
