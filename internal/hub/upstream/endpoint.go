@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"hubd/internal/hub/config"
@@ -24,6 +21,7 @@ import (
 const (
 	dialTimeout = 10 * time.Second
 	idleConns   = 256
+	readIdle    = 90 * time.Second
 	// jobIdle is below any server's keep-alive time. A job must not be written to a
 	// connection that the server is just closing, since it could not be sent again.
 	jobIdle = time.Second
@@ -40,7 +38,7 @@ type endpoint struct {
 	clientHeader string
 	userAgent    []string
 	masker       *mask.Masker
-	reads, jobs  *http.Transport
+	reads, jobs  pool
 }
 
 func newEndpoint(cfg *config.Upstream, opts Options) (*endpoint, error) {
@@ -55,14 +53,8 @@ func newEndpoint(cfg *config.Upstream, opts Options) (*endpoint, error) {
 	e := &endpoint{
 		address: address, clientHeader: http.CanonicalHeaderKey(cfg.ClientHeader), masker: opts.Masker,
 		userAgent: []string{strings.TrimSuffix("hubd/"+opts.Version, "/")},
-		reads: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig: trust, TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true, DisableCompression: true,
-			MaxIdleConnsPerHost: idleConns, IdleConnTimeout: 90 * time.Second, MaxResponseHeaderBytes: maxErrorBody,
-		},
+		reads:     newPool(address, trust, readIdle), jobs: newPool(address, trust, jobIdle),
 	}
-	e.jobs = e.reads.Clone()
-	e.jobs.IdleConnTimeout = jobIdle
 	for name, value := range cfg.Headers {
 		e.settings = append(e.settings, &setting{header: http.CanonicalHeaderKey(name), value: value, masker: opts.Masker})
 	}
@@ -106,28 +98,22 @@ func (e *endpoint) header(call *source.Call) (http.Header, error) {
 
 // do makes one request. A response with any status is no error.
 func (e *endpoint) do(ctx context.Context, method string, address *url.URL, header http.Header, body []byte, job bool) (*http.Response, error) {
-	var connected, reused atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
-		connected.Store(true)
-		reused.Store(conn.Reused)
-	}})
 	transport := e.reads
 	if job {
 		transport = e.jobs
 	}
 	for retried := false; ; retried = true {
-		// Without GetBody, net/http has no way to send the body a second time.
-		request := (&http.Request{Method: method, URL: address, Header: header, Host: header.Get("Host")}).WithContext(traced)
+		request := &http.Request{Method: method, URL: address, Header: header, Host: header.Get("Host")}
 		if body != nil {
 			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		}
-		response, err := transport.RoundTrip(request)
+		response, used, err := transport.send(ctx, request)
 		switch {
 		case err == nil:
 			return response, nil
-		case !connected.Load():
+		case used == noConn:
 			return nil, unsentf("%v", err)
-		case job || retried || !reused.Load() || ctx.Err() != nil:
+		case job || retried || used == newConn || ctx.Err() != nil:
 			return nil, broken(ctx, err)
 		}
 	}
