@@ -41,10 +41,14 @@ func (c *call) traceForUpstream() (trace source.Trace) {
 
 func traceparent(traceID, spanID string) string { return "00-" + traceID + "-" + spanID + "-01" }
 
-func newTraceID() string { return newSpanID() + newSpanID() }
+func newTraceID() string { return randomHex(2) }
+func newSpanID() string  { return randomHex(1) }
 
-func newSpanID() string {
-	var id [8]byte
+// randomHex is one or two words, never all zeros.
+func randomHex(words int) string {
+	var id [16]byte
+	var text [2 * len(id)]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64()|1)
-	return hex.EncodeToString(id[:])
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64())
+	return string(text[:hex.Encode(text[:], id[:8*words])])
 }

@@ -37,6 +37,7 @@ type Server struct {
 	daemon   Daemon
 	mux      *http.ServeMux
 	throttle *listener.Throttle
+	present  present
 	closing  chan struct{}
 	streams  sync.WaitGroup
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gorilla/websocket"
 
+	"hubd/internal/hub"
 	"hubd/internal/hub/api"
 	"hubd/internal/hub/journal"
 	"hubd/internal/hub/rawjson"
@@ -136,7 +138,7 @@ func (st *stream) sendEvents(ctx context.Context) error {
 
 func (st *stream) sendLive(head int64) error {
 	if st.live {
-		live, err := json.Marshal(st.hub.Live(), api.JSON)
+		live, err := st.present.encoded(st.hub)
 		if err != nil {
 			return err
 		}
@@ -149,6 +151,23 @@ func (st *stream) sendLive(head int64) error {
 		return nil
 	}
 	return st.send(head, journal.Batch{}, nil)
+}
+
+// present is the hub's Live, encoded once for all the streams that ask at about the same time.
+type present struct {
+	mu   sync.Mutex
+	at   time.Time
+	json []byte
+}
+
+func (p *present) encoded(h *hub.Hub) (encoded []byte, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.at) > liveEvery/2 {
+		p.json, err = json.Marshal(h.Live(), api.JSON)
+		p.at = time.Now()
+	}
+	return p.json, err
 }
 
 // send writes an api.Frame from the stored JSON, without decoding it.

@@ -128,6 +128,7 @@ func (d *daemon) serve(ctx context.Context, rules *policy.Rules, seen fileStamp)
 
 	var working sync.WaitGroup
 	working.Go(func() { d.hub.Run(ctx) })
+	working.Go(func() { paceCollector(ctx) })
 	d.watch(ctx, seen)
 	d.log.Info("stopping")
 	stopping := time.Now()

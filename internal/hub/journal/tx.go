@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"strconv"
+	"sync"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-json-experiment/json"
 
@@ -36,12 +38,16 @@ func (h *head) columns() []any {
 	return []any{&h.seq, &h.minute, &h.readBytes, &h.actionsSeq, &h.readsHash, &h.actionsHash}
 }
 
-// entry is an event and its JSON, which lacks the number until the entry is in a Tx.
+// entry is an event and its JSON. Until the entry is in a Tx, that starts with room for the number.
 type entry struct {
 	event *api.Event
 	body  []byte
 	hash  []byte
 }
+
+const numberRoom = len(`{"seq":9223372036854775807`)
+
+var encodeBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // newEntry encodes on the caller's goroutine, to spare the writer.
 func newEntry(event *api.Event) entry {
@@ -53,16 +59,19 @@ func newEntry(event *api.Event) entry {
 	if event.Chain == "" {
 		event.Chain = api.ChainActions
 	}
-	body, err := json.Marshal(event, api.JSON)
-	if err != nil {
+	buffer := encodeBuffers.Get().(*bytes.Buffer) //nolint:errcheck // the pool holds nothing else
+	defer encodeBuffers.Put(buffer)
+	if buffer.Reset(); json.MarshalWrite(buffer, event, api.JSON) != nil {
 		// Only raw arguments can fail to encode, and the event matters more than they do.
 		event.Arguments, event.ArgumentsCut = []byte(`""`), true
-		body, _ = json.Marshal(event, api.JSON)
+		buffer.Reset()
+		_ = json.MarshalWrite(buffer, event, api.JSON)
 	}
-	if !utf8.Valid(body) {
-		body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
+	encoded := buffer.Bytes()
+	if !utf8.Valid(encoded) {
+		encoded = bytes.ToValidUTF8(encoded, []byte("\uFFFD"))
 	}
-	return entry{event: event, body: body}
+	return entry{event: event, body: append(make([]byte, numberRoom, numberRoom+len(encoded)), encoded...)}
 }
 
 // Append adds an event, by default to the actions chain, and returns its number.
@@ -82,8 +91,9 @@ func (tx *Tx) add(e entry) {
 	h := &tx.head
 	h.seq++
 	e.event.Seq = h.seq
-	numbered := append(make([]byte, 0, len(e.body)+len(`"seq":9223372036854775807,`)), `{"seq":`...)
-	e.body = append(append(strconv.AppendInt(numbered, h.seq, 10), ','), e.body[1:]...)
+	start := strconv.AppendInt(append(make([]byte, 0, numberRoom), `{"seq":`...), h.seq, 10)
+	e.body = e.body[numberRoom-len(start):]
+	e.body[copy(e.body, start)] = ',' // in place of the opening brace
 	if e.event.Chain == api.ChainActions {
 		e.hash = link(h.actionsHash, e.body)
 		h.actionsHash, h.actionsSeq = e.hash, h.seq
@@ -125,7 +135,8 @@ func (tx *Tx) finish() {
 	const width = indexWidth + 2
 	values := make([]any, 0, width*len(tx.entries))
 	for _, e := range tx.entries {
-		values = append(appendIndex(values, e.event), e.hash, string(e.body))
+		// Nothing changes a body while the statement runs, so it need not be copied.
+		values = append(appendIndex(values, e.event), e.hash, unsafe.String(&e.body[0], len(e.body)))
 	}
 	tx.Insert("events ("+indexColumns+", hash, body)", width, values)
 	h := tx.head

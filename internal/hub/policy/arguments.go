@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,8 +17,7 @@ func decodeArguments(arguments jsontext.Value, rules []*rule) (any, error) {
 	if err := rawjson.Unambiguous(arguments); err != nil {
 		return nil, err
 	}
-	reader := argumentReader{jsontext.NewDecoder(bytes.NewBuffer(arguments)), rules}
-	return reader.value()
+	return rawjson.Walk(arguments, func(decoder *jsontext.Decoder) (any, error) { return argumentReader{decoder, rules}.value() })
 }
 
 type argumentReader struct {

@@ -80,7 +80,12 @@ func (r *rule) compile(env *cel.Env) (err error) {
 		return fmt.Errorf("`when` gives a %s, not true or false", kind)
 	}
 	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(r.noteKeys))
-	if r.program, err = env.Program(tree, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize)); err != nil {
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
+	// Counting the cost doubles it, and without a loop it grows no faster than the arguments.
+	if len(ast.MatchDescendants(ast.NavigateAST(tree.NativeRep()), ast.KindMatcher(ast.ComprehensionKind))) > 0 {
+		options = append(options, cel.CostLimit(costLimit))
+	}
+	if r.program, err = env.Program(tree, options...); err != nil {
 		return err
 	}
 	r.partial, err = env.Program(tree, cel.EvalOptions(cel.OptPartialEval))
@@ -114,13 +119,25 @@ func (r *rule) String() string { return fmt.Sprintf("rule %d (%s)", r.number, r.
 // Subject is all that a rule knows of a call besides its arguments.
 type Subject struct{ Client, Route, Target, Name string }
 
-func (s Subject) variables() map[string]any {
-	return map[string]any{"client": s.Client, "route": s.Route, "mcp.tool.target": s.Target, "mcp.tool.name": s.Name}
+// variables are a call's arguments, over its subject's variables.
+type variables struct {
+	subject map[string]any
+	args    any
+}
+
+func (v *variables) Parent() cel.Activation { return nil }
+
+func (v *variables) ResolveName(name string) (any, bool) {
+	if name == "args" {
+		return v.args, true
+	}
+	value, ok := v.subject[name]
+	return value, ok
 }
 
 // Applicable are the rules that can match one client's calls of one tool.
 type Applicable struct {
-	subject Subject
+	subject map[string]any
 	// open need the arguments. If none of them matches, fallback does, unless it is nil.
 	open     []*rule
 	fallback *rule
@@ -128,9 +145,12 @@ type Applicable struct {
 
 // For evaluates all that does not depend on the arguments, once, so that most calls run no rule at all.
 func (r *Rules) For(subject Subject) Applicable {
-	applicable := Applicable{subject: subject}
+	applicable := Applicable{subject: map[string]any{
+		"client": types.String(subject.Client), "route": types.String(subject.Route),
+		"mcp.tool.target": types.String(subject.Target), "mcp.tool.name": types.String(subject.Name),
+	}}
 	for _, rule := range r.rules {
-		known, _ := cel.PartialVars(subject.variables(), cel.AttributePattern("args")) // a map is always accepted
+		known, _ := cel.PartialVars(applicable.subject, cel.AttributePattern("args")) // a map is always accepted
 		switch value, _, _ := rule.partial.Eval(known); value {
 		case types.False:
 		case types.True:
@@ -160,10 +180,8 @@ func (a *Applicable) Decide(arguments jsontext.Value) (verdict Verdict, why stri
 		if err != nil {
 			return Deny, fmt.Sprintf("%v, which cannot read the arguments: %v", a.open[0], err)
 		}
-		variables := a.subject.variables()
-		variables["args"] = args
 		for _, rule := range a.open {
-			value, _, err := rule.program.Eval(variables)
+			value, _, err := rule.program.Eval(&variables{a.subject, args})
 			if err == nil && value.Type() != types.BoolType {
 				err = errors.New("it gave neither true nor false")
 			}

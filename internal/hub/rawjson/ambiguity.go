@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,21 +17,10 @@ const MaxDepth = 100
 // Distinct refuses keys of this one object that are equal or differ only by case,
 // since two programs can take different values from them.
 func (o Object) Distinct() error {
-	const fewEnoughToCompare = 8
-	if len(o) > fewEnoughToCompare {
-		seen := keySet{}
-		for _, m := range o {
-			if err := seen.add(m.Name); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for i, m := range o {
-		for _, earlier := range o[:i] {
-			if strings.EqualFold(earlier.Name, m.Name) {
-				return clash(earlier.Name, m.Name)
-			}
+	var seen keySet
+	for _, m := range o {
+		if err := seen.add(m.Name); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -42,7 +32,7 @@ func Unambiguous(value jsontext.Value) error {
 	r := newReader(value)
 	defer r.release()
 	r.decoder.Reset(&r.buffer, jsontext.AllowDuplicateNames(true))
-	var open []keySet
+	open := make([]keySet, 0, 4)
 	for {
 		kind, length := r.decoder.StackIndex(r.decoder.StackDepth())
 		token, err := r.decoder.ReadToken()
@@ -65,16 +55,47 @@ func Unambiguous(value jsontext.Value) error {
 	}
 }
 
-// keySet maps a key's folded form to the key.
-type keySet map[string]string
+// keySet compares its first few keys one by one, which allocates nothing, and looks the rest up by their folded form.
+type keySet struct {
+	first [8]string
+	count int
+	rest  map[string]string
+}
 
-func (s keySet) add(key string) error {
-	folded := strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
-	if earlier, ok := s[folded]; ok {
+func (s *keySet) add(key string) error {
+	for _, earlier := range s.first[:s.count] {
+		if sameFolded(earlier, key) {
+			return clash(earlier, key)
+		}
+	}
+	if s.count < len(s.first) {
+		s.first[s.count] = key
+		s.count++
+		return nil
+	}
+	folded := strings.Map(fold, key)
+	if earlier, ok := s.rest[folded]; ok {
 		return clash(earlier, key)
 	}
-	s[folded] = key
+	if s.rest == nil {
+		s.rest = map[string]string{}
+	}
+	s.rest[folded] = key
 	return nil
+}
+
+func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+func sameFolded(a, b string) bool {
+	for a != "" && b != "" {
+		x, xWidth := utf8.DecodeRuneInString(a)
+		y, yWidth := utf8.DecodeRuneInString(b)
+		if x != y && fold(x) != fold(y) {
+			return false
+		}
+		a, b = a[xWidth:], b[yWidth:]
+	}
+	return a == b
 }
 
 func clash(earlier, later string) error {

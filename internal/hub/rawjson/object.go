@@ -52,6 +52,13 @@ func (r *reader) release() {
 	readers.Put(r)
 }
 
+// Walk lends read a lenient decoder of data.
+func Walk[T any](data []byte, read func(*jsontext.Decoder) (T, error)) (T, error) {
+	r := newReader(data)
+	defer r.release()
+	return read(&r.decoder)
+}
+
 // Parse checks that data is exactly one JSON object, and splits it into members.
 func Parse(data []byte) (Object, error) {
 	outer, _, err := ParseNested(data, "")
