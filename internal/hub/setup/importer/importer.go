@@ -36,8 +36,8 @@ type Result struct {
 	// Notes name what was not carried over as it was, each as "line N: what".
 	Notes []string
 
-	output  string
-	secrets []secretFile
+	source, output string
+	secrets        []secretFile
 }
 
 // Convert reads the source, whose format it tells by its keys.
@@ -57,7 +57,7 @@ func Convert(opts Options) (*Result, error) {
 	if err := d.convert(newValue(root)); err != nil {
 		return nil, fmt.Errorf("%s: %w", opts.Source, errors.Join(err, errors.New(strings.Join(d.sortedNotes(), "\n"))))
 	}
-	result := &Result{YAML: d.yaml(), Notes: d.sortedNotes(), output: opts.Output, secrets: d.secrets}
+	result := &Result{YAML: d.yaml(), Notes: d.sortedNotes(), source: opts.Source, output: opts.Output, secrets: d.secrets}
 	if result.Config, err = config.Parse([]byte(result.YAML), filepath.Join(d.configDir, "converted config")); err != nil {
 		return nil, fmt.Errorf("%s does not convert to a valid config:\n%w", opts.Source, err)
 	}
@@ -129,5 +129,10 @@ func (r *Result) Save() (err error) {
 	if r.output == "" {
 		return nil
 	}
-	return scaffold.CreateFile(r.output, r.YAML, 0o644)
+	// A secret that looks like none stays in the config, so a private source gives a private config.
+	mode := os.FileMode(0o600)
+	if info, err := os.Stat(r.source); err == nil {
+		mode |= info.Mode() & 0o044
+	}
+	return scaffold.CreateFile(r.output, r.YAML, mode)
 }

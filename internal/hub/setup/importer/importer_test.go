@@ -147,6 +147,39 @@ func TestSecretArgumentsReachTheCommandUnchanged(t *testing.T) {
 	same(t, string(out), fmt.Sprintf("postgres://me:%s@db/x|--token|it's %[1]s|API_KEY=%[1]s|$(false) 'x'||team=a b!|", planted))
 }
 
+func TestSecretsInLessUsualPlaces(t *testing.T) {
+	const id = "5ec4171a-1111-4222-8333-444455556666"
+	result := convert(t, "mcp.json", strings.NewReplacer("SECRET", planted, "UUID", id).Replace(`{"mcpServers": {
+		"line": {"command": "npx server --api-key SECRET"},
+		"quoted": {"command": "npx 'a server' --api-key SECRET"},
+		"names": {"command": "x", "env": {"TOKEN_VALUE": "SECRET", "DB_PW": "SECRET", "ACCESS_KEY": "/SECRET+1", "PVE": "UUID"}},
+		"mixed": {"command": "x", "args": ["postgres://me:SECRET@${HOST}/db"]},
+		"hook": {"url": "https://n8n.example.org/mcp/UUID"},
+		"fine": {"command": "x", "args": ["Authorization: Bearer ${env:KEY}", "postgres://me:${PW}@db/x"],
+			"env": {"TENANT_ID": "0000171a-1111-4222-8333-444455556666", "TOKEN_FILE": "/run/secrets/token", "TOKEN_LIMIT": "4000"}}
+	}}`))
+	upstreams := result.Config.Upstreams
+	noted(t, result, `"mixed" is left out: "args.0" mixes a secret with a variable`, `"hook" is left out`)
+	same(t, strings.Contains(result.YAML, id), false)
+	same(t, upstreams["line"].Command, []string{"sh", "-c", `exec npx server --api-key "$ARGUMENT_3"`})
+	env := upstreams["fine"].Env
+	same(t, []string{env["TENANT_ID"].Text, env["TOKEN_FILE"].Text, env["TOKEN_LIMIT"].Text},
+		[]string{"0000171a-1111-4222-8333-444455556666", "/run/secrets/token", "4000"})
+	info, err := os.Stat(filepath.Join(filepath.Dir(result.Config.Path), "hubd.yaml"))
+	same(t, err, nil)
+	same(t, info.Mode(), os.FileMode(0o600))
+}
+
+func TestWhatTheClientKeptOutStaysOut(t *testing.T) {
+	const servers = `"mcpServers": {"a": {"command": "a", "includeTools": ["x", "y"], "tools": ["y", "z"]}, "b": {"command": "b"}}}`
+	for _, top := range []string{`"mcp": {"allowed": ["a"]}`, `"mcp": {"excluded": ["b"]}`, `"allowMCPServers": ["a"]`, `"excludeMCPServers": ["b"]`} {
+		result := convert(t, "settings.json", "{"+top+","+servers)
+		same(t, result.Config.Routes["main"].Expose, map[string]config.Expose{"a": {Tools: config.Globs{"y"}}})
+		noted(t, result, `"b" is left out, since it is disabled`)
+	}
+	noted(t, convert(t, ".claude.json", `{"projects": {"/p": {"disabledMcpServers": ["b"]}},`+servers), `the project "/p" turns off ["b"]`)
+}
+
 func TestNoFileIsReplaced(t *testing.T) {
 	opts := prepare(t, "mcp.json", servers)
 	secrets := filepath.Join(filepath.Dir(opts.Source), "secrets")

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"hubd/internal/hub/config"
+	"hubd/internal/hub/mask"
 	"hubd/internal/hub/setup/scaffold"
 )
 
@@ -50,13 +51,18 @@ var (
 	variable      = regexp.MustCompile(`\$\{(?:env:|(input):)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}`)
 	wholeVariable = regexp.MustCompile(`^(?:` + variable.String() + `|\$([A-Z_][A-Z0-9_]*))$`)
 	longWord      = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
-	bearer        = regexp.MustCompile(`(?i)^bearer +(.+)$`)
+	uuid          = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	// tellingName has a secret's word anywhere in it, and harmlessName ends as no secret's name does.
+	tellingName  = regexp.MustCompile(`(?i)(^|[_-])(token|secret|password|passwd|pass|pwd|pw|key|apikey|credentials?)([_-]|$)`)
+	harmlessName = regexp.MustCompile(`(?i)(id|file|path|dir|url|uri|endpoint|name|type|mode|method|header|prefix|format|credentials)$`)
+	bearer       = regexp.MustCompile(`(?i)^bearer +(.+)$`)
 )
 
 // isSecret errs towards yes, since a file for a harmless value costs little.
 func isSecret(name, value string) bool {
 	random := slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
-	return value != "" && (random && !filepath.IsAbs(value) || config.LooksSecret(name, value))
+	likely := uuid.MatchString(value) && !filepath.IsAbs(value) || tellingName.MatchString(name) && len(value) >= 8
+	return value != "" && (random && !filepath.IsAbs(value) || likely && !harmlessName.MatchString(name) || config.LooksSecret(name, value))
 }
 
 // token says where hubd will find a secret that the source gave inline or as a variable.
@@ -168,20 +174,22 @@ func (d *draft) command(owner string, words, environment []*value) ([]field, err
 		return `"$` + name + `"`
 	}
 	var plain, script []string
-	needsShell := false
+	needsShell, previous := false, ""
 	for i, at := range words {
 		word := d.withDefaults(at)
 		switch {
+		case variable.MatchString(word) && secretBesideVariables(word):
+			return nil, fmt.Errorf("%q mixes a secret with a variable: make the secret a variable too, and import again", at.key)
 		case variable.MatchString(word):
 			script = append(script, d.shellWord(at, word, inherit))
 			needsShell = true
-		case i > 0 && isSecretArgument(plain[i-1], word):
+		case isSecretArgument(previous, word):
 			script = append(script, inherit(fmt.Sprintf("ARGUMENT_%d", i), d.stash(fmt.Sprintf("%s_argument_%d", owner, i), word)))
 			needsShell = true
 		default:
 			script = append(script, scaffold.Shell(word))
 		}
-		plain = append(plain, word)
+		plain, previous = append(plain, word), word
 	}
 	fields := []field{list("command", plain)}
 	if needsShell {
@@ -210,11 +218,17 @@ func (d *draft) shellWord(at *value, word string, inherit func(string, field) st
 	return out.String()
 }
 
+// secretBesideVariables relies on the masker, which leaves ${NAME} alone.
+func secretBesideVariables(word string) bool {
+	word = variable.ReplaceAllLiteralString(word, "${NAME}")
+	return mask.New().Text(word) != word
+}
+
 var assignment = regexp.MustCompile(`^([\w-]+)(?:=|: *)(.+)$`)
 
 // isSecretArgument knows `--token VALUE`, `--token=VALUE`, `NAME=VALUE` and `Header: VALUE`.
 func isSecretArgument(previous, word string) bool {
-	if match := assignment.FindStringSubmatch(word); match != nil && config.LooksSecret(match[1], match[2]) {
+	if match := assignment.FindStringSubmatch(word); match != nil && isSecret(match[1], match[2]) {
 		return true
 	}
 	if !strings.HasPrefix(previous, "-") || strings.HasPrefix(word, "-") {

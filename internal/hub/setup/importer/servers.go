@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
+	"hubd/internal/hub/config/tree"
 	"hubd/internal/hub/setup/scaffold"
 )
 
@@ -19,12 +21,15 @@ func (d *draft) convertServers(root *value) {
 		if own := project.get("mcpServers"); len(own.unread()) > 0 {
 			d.note(own, "the servers of the project %q are left out, since every agent would get them: import them from a file of their own", project.key)
 		}
+		if off := project.get("disabledMcpServers"); len(off.items()) > 0 {
+			d.note(off, "the project %q turns off %q, which hubd cannot do for one project: give it a client with a narrower expose", project.key, off.texts())
+		}
 	}
 	r := &route{name: "main", listen: scaffold.DefaultListen}
 	d.routes = append(d.routes, r)
 	d.admitAgents(r)
 	for _, server := range servers.unread() {
-		if server.get("disabled").text() == "true" || server.get("enabled").text() == "false" {
+		if disabled(root, server) {
 			d.note(server, "%q is left out, since it is disabled", server.key)
 			continue
 		}
@@ -46,6 +51,18 @@ func (d *draft) convertServers(root *value) {
 	}
 }
 
+// disabled also reads the lists of servers at the top of Gemini's settings.
+func disabled(root, server *value) bool {
+	mcp := root.get("mcp")
+	for _, only := range []*value{mcp.get("allowed"), root.get("allowMCPServers")} {
+		if only.present() && !slices.Contains(only.texts(), server.key) {
+			return true
+		}
+	}
+	return server.get("disabled").text() == "true" || server.get("enabled").text() == "false" ||
+		slices.Contains(append(mcp.get("excluded").texts(), root.get("excludeMCPServers").texts()...), server.key)
+}
+
 // addTarget adds an upstream with the fields that convert returns. One that is left out keeps no secret files.
 func (d *draft) addTarget(at *value, u *upstream, suffix string, convert func() ([]field, error)) *upstream {
 	kept := len(d.secrets)
@@ -62,11 +79,30 @@ func (d *draft) addTarget(at *value, u *upstream, suffix string, convert func() 
 // serverGrant reads the tool filters of Gemini, Copilot, Roo and their like.
 func serverGrant(server *value) grant {
 	g := grant{tools: []string{"*"}, except: append(server.get("disabledTools").texts(), server.get("excludeTools").texts()...)}
-	if only := server.get("includeTools", "enabledTools", "allowedTools", "tools"); only.present() {
-		g.tools = only.texts()
+	for _, key := range []string{"includeTools", "enabledTools", "allowedTools", "tools"} {
+		switch only := server.get(key); {
+		case !only.present():
+		case slices.Contains(g.tools, "*"):
+			g.tools = only.texts()
+		case !slices.Contains(only.texts(), "*"):
+			g.tools = slices.DeleteFunc(g.tools, func(tool string) bool { return !slices.Contains(only.texts(), tool) })
+		}
 	}
 	g.everything = slices.Contains(g.tools, "*") && len(g.except) == 0
 	return g
+}
+
+// commandWords splits a whole command line, which Cursor takes in `command`, unless it starts with a path or has quotes.
+func commandWords(program, args *value) []*value {
+	words := strings.Fields(program.text())
+	if len(words) < 2 || args.present() || strings.Contains(words[0], "/") || strings.ContainsAny(program.text(), `"'\`) {
+		return append(program.items(), args.items()...)
+	}
+	var values []*value
+	for _, word := range words {
+		values = append(values, child(program.key, program.line, &tree.Node{Kind: tree.Scalar, Text: word}))
+	}
+	return values
 }
 
 func (d *draft) serverFields(server *value) (fields []field, err error) {
@@ -78,7 +114,7 @@ func (d *draft) serverFields(server *value) (fields []field, err error) {
 			fields = append(fields, text("transport", "sse"))
 		}
 	case program.present():
-		fields, err = d.command(server.key, append(program.items(), server.get("args").items()...), server.get("env").unread())
+		fields, err = d.command(server.key, commandWords(program, server.get("args")), server.get("env").unread())
 		// A project's file starts its servers in the project.
 		if dir := server.get("cwd"); dir.present() {
 			folder := d.withDefaults(dir)
