@@ -13,8 +13,9 @@ export HUBD_TOOLS
 build:
 	@scripts/build.sh '$(VERSION)' bin hubd hubtui
 
+# Never from Go's cache, which does not see the sources of the programs that tests build.
 test: test-deps
-	go test -p 2 -timeout 45m $(TESTFLAGS) $(PACKAGES)
+	go test -p 2 -count 1 -timeout 45m $(TESTFLAGS) $(PACKAGES)
 
 test-deps:
 	@scripts/test-deps.sh
