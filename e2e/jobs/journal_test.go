@@ -109,7 +109,7 @@ func TestBackupRestoresAndRunsNothingTwice(t *testing.T) {
 	h.Connect("main", "trusted").Call("up_write", args{"n": 1}).OK(t)
 	job := h.Job(ticket(t, h.Connect("main", "hasty"), "up_write", args{"n": 2}))
 	anchor, backup := h.Status().Journal.Anchor, filepath.Join(h.Dir, "backup.db")
-	harness.Run(t, h.Hubd("backup", backup)).OK(t)
+	harness.Run(t, h.Hubd("backup", "backup.db")).OK(t)
 	harness.Run(t, h.Hubd("backup", backup)).Fails(t, "exists already")
 	if mode := harness.Must(os.Stat(backup)).Mode(); mode != 0o600 {
 		t.Errorf("the backup has the mode %v", mode)

@@ -40,7 +40,7 @@ func (f sqliteFile) open(write bool) (*sql.DB, error) {
 			"busy_timeout(5000)", "synchronous(full)", "journal_size_limit(8388608)", "wal_autocheckpoint(2000)", "temp_store(memory)",
 		}}
 	}
-	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: string(f), RawQuery: options.Encode()}).String())
+	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: string(f), RawQuery: options.Encode()}).String())
 	if err != nil {
 		return nil, err
 	}
