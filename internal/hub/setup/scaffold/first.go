@@ -37,8 +37,8 @@ func (f *firstConfig) text() string {
 		"  # notes: {command: [mcp-server-filesystem, /srv/notes]}")
 	f.ops()
 	if f.askBeforeChecks {
-		f.lines("", "# The repository has tasks that really run during a check (check_mode: false), so checks wait",
-			"# for approval too. Remove this rule once the list above has only playbooks that are safe to check.", "rules:",
+		f.lines("", "# The repository has tasks or lookups that really run during a check (check_mode: false, pipe), so checks",
+			"# wait for approval too. Remove this rule once the list above has only playbooks that are safe to check.", "rules:",
 			`  - {when: 'mcp.tool.target == "ops" && mcp.tool.name == "ansible_check"', then: ask}`)
 	}
 	return f.String()

@@ -45,8 +45,11 @@ func describeRepo(ctx context.Context, opts Options) (ansible *config.Ansible, a
 	if len(ansible.Playbooks) == 0 {
 		return nil, false, fmt.Errorf("no playbook is committed in %s or its playbooks folder: commit one, or name it with --playbook", repo.folder())
 	}
-	return ansible, len(repo.grep(ctx, "-i", "-e", `check_mode["']?:`, "HEAD", "--", ":/")) > 0, nil
+	return ansible, len(repo.grep(ctx, "-i", "-e", actsInChecks, "HEAD", "--", ":/")) > 0, nil
 }
+
+// actsInChecks matches what really runs in check mode: such tasks, and the lookups that run a command or write a file.
+const actsInChecks = `check_mode["']?:|with_(pipe|lines|password)|(lookup|query|q) *\( *["'\]+(ansible\.builtin\.)?(pipe|lines|password)`
 
 // localRepo is the folder of a work tree in which ansible-playbook would run.
 type localRepo struct {
