@@ -52,16 +52,15 @@ var (
 	wholeVariable = regexp.MustCompile(`^(?:` + variable.String() + `|\$([A-Z_][A-Z0-9_]*))$`)
 	longWord      = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
 	uuid          = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	// tellingName has a secret's word anywhere in it, and harmlessName ends as no secret's name does.
-	tellingName  = regexp.MustCompile(`(?i)(^|[_-])(token|secret|password|passwd|pass|pwd|pw|key|apikey|credentials?)([_-]|$)`)
-	harmlessName = regexp.MustCompile(`(?i)(id|file|path|dir|url|uri|endpoint|name|type|mode|method|header|prefix|format|credentials)$`)
+	// harmlessName ends as the name of an id or of a secret's place does.
+	harmlessName = regexp.MustCompile(`(?i)(id|file|path|dir|credentials)$`)
 	bearer       = regexp.MustCompile(`(?i)^bearer +(.+)$`)
 )
 
 // isSecret errs towards yes, since a file for a harmless value costs little.
 func isSecret(name, value string) bool {
 	random := slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
-	likely := uuid.MatchString(value) && !filepath.IsAbs(value) || tellingName.MatchString(name) && len(value) >= 8
+	likely := uuid.MatchString(value) && !filepath.IsAbs(value) || mask.SecretName(name) && len(value) >= 8
 	return value != "" && (random && !filepath.IsAbs(value) || likely && !harmlessName.MatchString(name) || config.LooksSecret(name, value))
 }
 
