@@ -14,14 +14,10 @@ func backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy the store to a new file, while the hub runs",
 		Long: "Writes one consistent moment of the store, SQLite or PostgreSQL, to a new SQLite file. The key file is not in it.\n" +
-			"To restore, stop hubd, and put the file as hubd.db into an empty state_dir. Jobs that were waiting then end unrun.",
+			"To restore, stop hubd, move hubd.db and its -wal and -shm files out of state_dir, and copy the file there as hubd.db.\n" +
+			"Jobs that were waiting then end unrun.",
 		Example: "  hubd backup --config hubd.yaml /backups/hubd-$(date +%F).db",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("name one file to write: `%s FILE`", cmd.CommandPath())
-			}
-			return nil
-		},
+		Args:    oneFile("write"),
 	}, func(cmd *cobra.Command, cfg *config.Config, args []string) error {
 		db, err := store.OpenReader(cmd.Context(), cfg)
 		if err != nil {

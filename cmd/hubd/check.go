@@ -15,7 +15,7 @@ func checkCommand() *cobra.Command {
 		Short:   "Validate the config, offline",
 		Long:    "Validates the config and compiles its rules. It reads no other file and contacts nothing: `hubd doctor` does.",
 		Example: "  hubd check --config /etc/hubd/hubd.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
 	return withConfig(cmd, func(cmd *cobra.Command, cfg *config.Config, _ []string) error {

@@ -20,7 +20,7 @@ func demoCommand() *cobra.Command {
 			"Without a terminal it decides with hubtui's subcommands, and prints each step.\n" +
 			"It needs git, ansible-playbook and hubtui, and removes the folder when it ends.",
 		Example: "  hubd demo\n  hubd demo --no-console\n  hubd demo | less",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	noConsole := cmd.Flags().Bool("no-console", false, "leave the requests waiting, and run until interrupted")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -22,7 +22,7 @@ func doctorCommand() *cobra.Command {
 			"its keys and vault, the trace collector and the notification targets, and says how to mend each failure.\n" +
 			"It calls no tool and runs no playbook. Run it as hubd's user, with or without the hub running.",
 		Example: "  sudo -u hubd hubd doctor --config /etc/hubd/hubd.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	opts := doctor.Options{Version: version}
 	cmd.Flags().DurationVar(&opts.Timeout, "timeout", 20*time.Second, "how long each probe may take; Ansible's get ten times as long")
@@ -48,7 +48,7 @@ func healthCommand() *cobra.Command {
 		Short:   "Exit with 0 if the hub is running and ready",
 		Long:    "Asks the running hub over its admin socket whether it is ready. It is the container's health check.",
 		Example: "  hubd health && echo up",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	path := configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,14 +16,12 @@ func importCommand() *cobra.Command {
 			"Standard error shows each client's tools before and after, and names what could not be carried over.\n" +
 			"Access is never widened. Inline secrets go to private files. FILE is left as it is.",
 		Example: "  hubd import ~/.cursor/mcp.json --output hubd.yaml\n  hubd import agentgateway.yaml > hubd.yaml",
+		Args:    oneFile("convert"),
 	}
 	var opts importer.Options
 	cmd.Flags().StringVarP(&opts.Output, "output", "o", "", "write the config to this new `file`, with paths relative to it where they can be")
 	cmd.Flags().StringVar(&opts.SecretsDir, "secrets-dir", "", "the `folder` for inline secrets (default: secrets, beside --output or here)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New("name one file to convert: `hubd import FILE`")
-		}
 		opts.Source = args[0]
 		result, err := importer.Convert(opts)
 		if err == nil {

@@ -16,7 +16,7 @@ func initCommand() *cobra.Command {
 			"Claude Code, Cursor, Codex and the MCP Inspector. It never replaces a file.",
 		Example: "  hubd init --docker /var/run/docker.sock --ansible ~/homeserver\n" +
 			"  sudo hubd init --system --ansible git@example.org:me/servers.git --playbook site.yml",
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	var opts scaffold.Options
 	path, flags := configFlag(cmd), cmd.Flags()

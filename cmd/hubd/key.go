@@ -15,7 +15,7 @@ func keyCommand() *cobra.Command {
 		Long: "Prints a new key and its hash. Give the key to the agent or person, and put the key_hash line in the config.\n" +
 			"hubd keeps no copy of the key.",
 		Example: "  hubd key\n  hubd key --stdin < existing-key",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	existing := cmd.Flags().Bool("stdin", false, "print the hash of the key on standard input instead")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")

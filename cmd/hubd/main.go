@@ -81,3 +81,23 @@ func withConfig(cmd *cobra.Command, run func(cmd *cobra.Command, cfg *config.Con
 	}
 	return cmd
 }
+
+// noArgs replaces cobra.NoArgs, which would call a config's name an unknown command.
+func noArgs(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case cmd.Flags().Lookup("config") != nil:
+		return fmt.Errorf("`%s` takes no argument such as %q: name a config with --config", cmd.CommandPath(), args[0])
+	}
+	return fmt.Errorf("`%s` takes no argument: see `%[1]s --help`", cmd.CommandPath())
+}
+
+func oneFile(verb string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("name one file to %s: `%s FILE`", verb, cmd.CommandPath())
+		}
+		return nil
+	}
+}

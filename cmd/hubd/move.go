@@ -17,7 +17,7 @@ func moveCommand() *cobra.Command {
 		Long: "Copies the SQLite store in state_dir into the empty database that the config's store section names, and verifies\n" +
 			"the chains before and after. Stop hubd first. Waiting requests move along; the SQLite file stays, as a backup.",
 		Example: "  hubd move --config hubd.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}, func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 		var result *api.Verification
 		if err := store.Move(cmd.Context(), cfg, func(db *store.DB) (err error) {

@@ -17,7 +17,7 @@ func schemaCommand() *cobra.Command {
 		Long: "Prints a JSON Schema with which editors complete and check the config. Name it in the config's first line:\n" +
 			"  # yaml-language-server: $schema=hubd.schema.json",
 		Example: "  hubd schema > hubd.schema.json",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := config.Schema()
 			if err != nil {

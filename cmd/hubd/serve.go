@@ -18,7 +18,7 @@ func serveCommand() *cobra.Command {
 		Long: "Runs the hub until SIGTERM or SIGINT. The log goes to standard error, as JSON lines unless that is a terminal.\n" +
 			"The config is read again when the file changes, and on SIGHUP; a bad file leaves the last good one in force.",
 		Example: "  hubd serve --config /etc/hubd/hubd.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	path := configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -21,7 +21,7 @@ func verifyCommand() *cobra.Command {
 		Long: "Checks both hash chains, with or without a running hub. Whoever can write to the store can also rebuild\n" +
 			"the chains; --head, taken from a notification or from an earlier run, shows that too.",
 		Example: "  hubd verify --config hubd.yaml\n  hubd verify --head 1204:9f2c…",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	head := cmd.Flags().String("head", "", "a head of the actions chain, as NUMBER:HASH, that the journal must still hold")
 	asJSON := cmd.Flags().Bool("json", false, "print the result as one JSON object")

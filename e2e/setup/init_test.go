@@ -101,11 +101,23 @@ func TestChecksThatCouldChangeSomethingWaitUnlessChosen(t *testing.T) {
 	checked().Fails(t, "not now")
 }
 
+func TestLookupsThatActHoldChecksToo(t *testing.T) {
+	for lookup, rules := range map[string]int{"pipe": 1, "ansible.builtin.password": 1, "env": 0} {
+		h := emptyHub(t)
+		commit(t, h, "repo", map[string]string{"hosts": localInventory, "site.yml": playbook(`debug: {msg: "{{ lookup('` + lookup + `', 'x') }}"}`)})
+		hubd(t, h, "init", "--ansible", "repo").OK(t)
+		if cfg := harness.Must(config.Load(h.ConfigPath())); len(cfg.Rules) != rules {
+			t.Errorf("%s gives the rules %+v", lookup, cfg.Rules)
+		}
+	}
+}
+
 func TestInitRefusesAndWritesNothing(t *testing.T) {
 	h := emptyHub(t)
 	commit(t, h, "bare", map[string]string{"README": ""})
 	commit(t, h, "idle", map[string]string{"hosts": ""})
 	for args, want := range map[string]string{
+		"mine.yaml":                      "name a config with --config",
 		"--listen 4100":                  `write "127.0.0.1:4100"`,
 		"--docker nowhere.sock":          "no such file",
 		"--docker bare":                  "is not a socket",

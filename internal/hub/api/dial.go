@@ -157,7 +157,7 @@ func (c *Client) nextStep(err error) string {
 	case local && errors.Is(err, fs.ErrPermission):
 		return "run as hubd's user, or join the group named in admin.group"
 	case local:
-		return "start hubd, or name its socket with --hub or HUB_URL"
+		return "start hubd, or give hubtui its socket with --hub or HUB_URL"
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return "give the certificate of its authority with --ca-file"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
