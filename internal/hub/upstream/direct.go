@@ -41,7 +41,7 @@ func (d *direct) send(ctx context.Context, request *http.Request) (response *htt
 	conn, used := d.take(), reusedConn
 	if conn == nil {
 		if conn, err = d.dial(ctx); err != nil {
-			return nil, noConn, err
+			return nil, noConn, cmp.Or(context.Cause(ctx), err)
 		}
 		used = newConn
 	}
@@ -56,7 +56,7 @@ func (d *direct) send(ctx context.Context, request *http.Request) (response *htt
 	if err != nil {
 		stop()
 		_ = conn.Close()
-		return nil, used, cmp.Or(unwritten, err)
+		return nil, used, cmp.Or(context.Cause(ctx), unwritten, err)
 	}
 	conn.limit.N = math.MaxInt64
 	body := &directBody{Reader: response.Body, pool: d, conn: conn, stop: stop, reusable: unwritten == nil && !response.Close}
