@@ -165,6 +165,20 @@ func TestPastedHeldAndStrayInputApprovesNothing(t *testing.T) {
 	s.stillPending(screen, request)
 }
 
+func TestAnUnmarkedPasteRejectsNothing(t *testing.T) {
+	s := start(t)
+	request := s.write("first")
+	screen := s.open()
+	screen.Wait("r reject")
+	screen.Press("rm -rf build\rmake\r")
+	screen.Wait("Reason: m -rf buildmake")
+	screen.Press(terminal.Escape)
+	screen.Wait("r reject")
+	screen.Press(":reject\r")
+	screen.Wait("Ignored reject")
+	s.stillPending(screen, request)
+}
+
 func TestTextBelowTheFoldIsAnnounced(t *testing.T) {
 	s := start(t)
 	request := s.write(strings.Repeat("harmless ", 200) + "THE-END")

@@ -84,9 +84,9 @@ type model struct {
 	// flipSplit inverts the choice of side-by-side diffs that the width makes.
 	flipSplit bool
 
-	lastKey time.Time
-	// burst is set while keys come faster than a person types.
-	burst    bool
+	// lastTyped is the last key that did not come faster than a person types.
+	lastKey, lastTyped time.Time
+
 	wakeAt   time.Time
 	screen   tea.View
 	listArea area

@@ -59,7 +59,7 @@ func (m *model) approve(job *api.Job, unseen int) {
 
 func (m *model) reject(job *api.Job) {
 	hub, title := m.Hub, describe("Reject", job).Add(text.Dim, "  enter rejects, esc goes back")
-	m.prompt(&prompt{title: title, label: "Reason", blocked: m.cannotDecide, submit: func(reason string) {
+	m.prompt(&prompt{title: title, label: "Reason", decides: true, submit: func(reason string) {
 		decision := api.Decision{Digest: job.Digest, Reason: reason}
 		act(m, "Sending the decision", func(ctx context.Context) (*api.Job, error) { return hub.Reject(ctx, job.ID, decision) },
 			func(*api.Job) { m.tell("Rejected: %s", report.Summary(job)) })

@@ -20,7 +20,10 @@ const (
 )
 
 func (m *model) press(key tea.KeyPressMsg) {
-	m.burst, m.lastKey = key.IsRepeat || time.Since(m.lastKey) < burstGap, time.Now()
+	burst := key.IsRepeat || time.Since(m.lastKey) < burstGap
+	if m.lastKey = time.Now(); !burst {
+		m.lastTyped = m.lastKey
+	}
 	switch {
 	case key.String() == "ctrl+c":
 		m.do(tea.Quit)
@@ -29,19 +32,20 @@ func (m *model) press(key tea.KeyPressMsg) {
 	default:
 		if binding := m.Keys.Lookup(m.current.base().name, key.String()); binding != nil {
 			m.notice, m.away.dismissed = notice{}, true
-			if binding.Decides && m.burst {
-				m.warn("Ignored %s: it came too fast to be typed", binding.Action)
-				return
-			}
-			m.perform(binding.Action)
+			m.perform(binding.Action, burst)
 		}
 	}
 }
 
-func (m *model) perform(action keys.Action) {
+// pastedSince reports whether all keys after that one came in one rush, as a paste does on a terminal that marks none.
+func (m *model) pastedSince(key time.Time) bool { return !m.lastTyped.After(key) }
+
+func (m *model) perform(action keys.Action, pasted bool) {
 	offers := m.offers()
 	switch i := slices.IndexFunc(offers, func(o offer) bool { return o.action == action }); {
 	case i < 0:
+	case pasted && m.Keys.Of(action).Decides:
+		m.warn("Ignored %s: it came too fast to be typed", action)
 	case offers[i].why != "":
 		m.warn("%s", offers[i].why)
 	default:

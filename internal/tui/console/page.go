@@ -141,7 +141,10 @@ func (m *model) openPalette() {
 			others = append(others, choice{string(binding.Action), key.Add(text.Dim, reason)})
 		}
 	}
-	m.prompt(&prompt{label: "Action", choices: append(possible, others...), submit: func(name string) { m.perform(keys.Action(name)) }})
+	opened := m.lastKey
+	m.prompt(&prompt{label: "Action", choices: append(possible, others...), submit: func(name string) {
+		m.perform(keys.Action(name), m.pastedSince(opened))
+	}})
 }
 
 func (m *model) pickTheme() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
@@ -21,8 +22,8 @@ type prompt struct {
 	initial string
 	// change follows each edit. It returns what is wrong with the text, which then cannot be submitted.
 	change func(string) string
-	// blocked says why nothing can be submitted now. What was typed stays.
-	blocked func() string
+	// decides is set when submit changes the hub without a confirmation. While it may not, what was typed stays.
+	decides bool
 	submit  func(string)
 	cancel  func()
 
@@ -30,6 +31,7 @@ type prompt struct {
 	chosen  int
 	problem string
 	input   textinput.Model
+	opened  time.Time
 }
 
 type choice struct {
@@ -52,7 +54,7 @@ func (m *model) prompt(p *prompt) {
 	p.input.SetVirtualCursor(false)
 	p.input.Focus()
 	p.input.SetValue(p.initial)
-	m.dialog = p
+	m.dialog, p.opened = p, m.lastKey
 }
 
 // matches returns the choices that hold what was typed, those that start with it first.
@@ -93,16 +95,16 @@ func (p *prompt) handle(m *model, msg tea.Msg) {
 	}
 }
 
-func (p *prompt) obstacle() string {
-	if p.blocked != nil {
-		return cmp.Or(p.blocked(), p.problem)
+func (p *prompt) obstacle(m *model) string {
+	if p.decides {
+		return cmp.Or(m.cannotDecide(), p.problem)
 	}
 	return p.problem
 }
 
 func (p *prompt) enter(m *model) {
 	value, matches := strings.TrimSpace(p.input.Value()), p.matches()
-	if p.obstacle() != "" || p.choices != nil && len(matches) == 0 {
+	if p.obstacle(m) != "" || p.decides && m.pastedSince(p.opened) || p.choices != nil && len(matches) == 0 {
 		return
 	}
 	if p.choices != nil {
@@ -115,7 +117,7 @@ func (p *prompt) enter(m *model) {
 
 func (p *prompt) draw(m *model) ([]text.Line, int) {
 	var rows []text.Line
-	if obstacle := p.obstacle(); obstacle != "" {
+	if obstacle := p.obstacle(m); obstacle != "" {
 		rows = m.wrapped(text.Warn.Of("! "+obstacle), 3)
 	} else if !p.title.Empty() {
 		rows = m.wrapped(p.title, 2)
