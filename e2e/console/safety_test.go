@@ -117,6 +117,21 @@ func TestADecisionElsewhereBetweenTwoKeysApprovesNothing(t *testing.T) {
 	s.stillPending(screen, second)
 }
 
+func TestWithdrawingARequestDoesNotStopWhatAnotherApprovedMeanwhile(t *testing.T) {
+	s := start(t)
+	request := s.request("lab_slow", nil)
+	screen := s.open()
+	screen.Wait("a approve")
+	screen.Press("x")
+	screen.Wait("Press y to cancel")
+	s.Approve(request)
+	screen.Wait("Nothing will be sent")
+	screen.Press("y")
+	screen.Wait("Nothing was sent")
+	s.upstream.Release()
+	s.Await(request.ID, api.Succeeded)
+}
+
 func TestAnExpiryBetweenTwoKeysApprovesNothing(t *testing.T) {
 	s := start(t, "hold: 100ms", "hold: 100ms, expires: 10s")
 	screen := s.open()

@@ -71,6 +71,8 @@ func (m *model) cancel(job *api.Job) {
 	m.confirm(&confirmation{
 		question: describe("Cancel", job), verb: "cancel the job",
 		caution: unless(job.State == api.Pending, "If it has started, it stops where it is, and what it did so far is unknown."),
+		// Once approved elsewhere it may be running, and stopping that is another decision.
+		void: func() string { return unless(job.State != api.Pending, m.closed(job)) },
 		run: func() {
 			act(m, "Cancelling", func(ctx context.Context) (*api.Job, error) { return hub.Cancel(ctx, job.ID, api.Decision{}) },
 				func(*api.Job) { m.tell("Cancelled: %s", report.Summary(job)) })
