@@ -64,7 +64,7 @@ func (l *List) Click(rows Rows, line int) {
 	}
 }
 
-// Draw returns the visible rows, and how many are hidden below. With tail, it shows the end and no selection.
+// Draw returns the visible rows, and how many items are hidden below. With tail, it shows the end and no selection.
 func (l *List) Draw(rows Rows, width, height int, focused, tail bool) (lines []text.Line, below int) {
 	selected := l.Index(rows)
 	switch {
@@ -86,5 +86,10 @@ func (l *List) Draw(rows Rows, width, height int, focused, tail bool) (lines []t
 		}
 		lines = append(lines, text.Join(marker, rows.Draw(i, width-4)))
 	}
-	return lines, rows.Len - l.top - len(lines)
+	for i := l.top + len(lines); i < rows.Len; i++ {
+		if rows.ID(i) != "" {
+			below++
+		}
+	}
+	return lines, below
 }

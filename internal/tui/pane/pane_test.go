@@ -82,3 +82,22 @@ func TestWhatWasSeenBelongsToOneDocument(t *testing.T) {
 		t.Errorf("all of the first seen: %v; unseen of the second: %d", seenAll, reader.Unseen(6))
 	}
 }
+
+func TestRowsSeenSideBySideDoNotCountWhenUnified(t *testing.T) {
+	var reader pane.Reader
+	long := text.Block{Text: text.Plain.Of(strings.Repeat("x", 4*40))}
+	reader.Resize(42, 4)
+	reader.Show("id", "split", func() text.Doc { return text.Doc{{Beside: &long}} })
+	reader.Draw(false)
+	reader.Show("id", "unified", func() text.Doc { return text.Doc{long} })
+	if reader.Unseen(1) == 0 {
+		t.Error("half of the line was never on the screen, and all of it counts as seen")
+	}
+}
+
+func TestHeadingsAreNotCountedBelowAList(t *testing.T) {
+	list := pane.List{Selected: "a"}
+	if _, below := list.Draw(rows("a", "", "b", "", "c"), 20, 1, true, false); below != 2 {
+		t.Errorf("%d more, want 2", below)
+	}
+}

@@ -49,7 +49,8 @@ func (r *Reader) Show(id string, stamp any, build func() text.Doc) {
 	if r.refolded {
 		carryFolds(old, r.doc)
 	}
-	if len(old) != len(r.doc) {
+	// A row of a split block holds half the text, so having seen it says nothing of the other layout.
+	if !slices.EqualFunc(old, r.doc, func(a, b text.Block) bool { return (a.Beside == nil) == (b.Beside == nil) }) {
 		r.seen = nil
 	}
 	r.layOut()
