@@ -48,6 +48,24 @@ func TestQuestionsAreAnswered(t *testing.T) {
 	s.agent.Finish(s.agent.Call("hub_wait", harness.Args{"job_id": free.ID})).OK(t, "archive")
 }
 
+func TestCallsInFlightBeyondThoseShownAreCounted(t *testing.T) {
+	s := start(t, "hold: 100ms", "hold: 5m")
+	var calls []func() harness.Result
+	for i := range 7 {
+		calls = append(calls, s.agent.Go("lab_write", harness.Args{"n": i}))
+	}
+	screen := s.open()
+	screen.Press("2")
+	screen.Wait("the oldest 5 of 7 in flight")
+	for _, job := range harness.Must(s.Admin.Jobs(t.Context(), api.JobQuery{})) {
+		s.Approve(&job)
+	}
+	for _, call := range calls {
+		call().OK(t)
+	}
+	screen.WaitGone("in flight")
+}
+
 func TestCallsFollowPauseAndShowDetail(t *testing.T) {
 	s := start(t, "trusted: true", "trusted: true, hold: 5m")
 	screen := s.open()

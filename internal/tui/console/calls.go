@@ -33,16 +33,27 @@ func newCallsView(m *model) *callsView {
 
 func (v *callsView) sync() {
 	if !v.events.paused {
-		v.inFlight = nil
-		for i := range v.m.live.Calls {
-			call := &v.m.live.Calls[i]
-			if len(v.inFlight) < maxInFlightShown && v.m.offline == nil && v.m.now().Sub(call.Time) > inFlightAfter && v.events.filter.Match(call) {
-				v.inFlight = append(v.inFlight, &entry{id: call.Client + " " + call.Time.String(), event: *call})
-			}
-		}
+		v.syncInFlight()
 	}
 	v.syncList()
 	v.showEvent()
+}
+
+func (v *callsView) syncInFlight() {
+	v.inFlight, v.aside = nil, text.Line{}
+	count, now := 0, v.m.now()
+	for i := range v.m.live.Calls {
+		call := &v.m.live.Calls[i]
+		if v.m.offline != nil || now.Sub(call.Time) <= inFlightAfter || !v.events.filter.Match(call) {
+			continue
+		}
+		if count++; count <= maxInFlightShown {
+			v.inFlight = append(v.inFlight, &entry{id: call.Client + " " + call.Time.String(), event: *call})
+		}
+	}
+	if count > maxInFlightShown {
+		v.aside = text.Accent.Off("the oldest %d of %d in flight", maxInFlightShown, count)
+	}
 }
 
 // tracesView lists traces by their last activity, with the selected one's waterfall.
