@@ -104,6 +104,9 @@ func (l *eventList) newEntry(event *api.Event) *entry {
 
 // grow adds newer events, given oldest first, and drops the oldest entries beyond the window.
 func (l *eventList) grow(events []*api.Event) {
+	if !l.byTrace { // one more than fits, so that the window is seen to overflow
+		events = events[max(len(events)-windowSize-1, 0):]
+	}
 	for _, event := range events {
 		e := l.newEntry(event)
 		if known := l.traces[e.id]; known != nil {
