@@ -83,6 +83,9 @@ func Load(path string) (Table, error) {
 var keyName = regexp.MustCompile(`^(ctrl\+)?(alt\+)?(shift\+)?` +
 	`(\S|space|enter|tab|esc|backspace|delete|insert|up|down|left|right|home|end|pgup|pgdown|f[1-9]|f1[0-2])$`)
 
+// unsent are the chords that a terminal cannot tell from a small letter's, or from tab, enter and esc.
+var unsent = regexp.MustCompile(`^ctrl\+(alt\+)?[A-Zim\[]$`)
+
 func (t Table) rebind(content string) error {
 	var names []string
 	for _, binding := range t.All() {
@@ -101,6 +104,9 @@ func (t Table) rebind(content string) error {
 		binding.Keys = nil
 		for _, item := range listed {
 			key := fmt.Sprint(item)
+			if item == nil {
+				key = ""
+			}
 			if err := checkKey(binding, key); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
@@ -116,6 +122,8 @@ func checkKey(binding *Binding, key string) error {
 		return fmt.Errorf(`%q is not a key such as x, X, "#", ctrl+x, f2 or enter; [] leaves an action without one`, key)
 	case shifted && len(letter) == 1:
 		return fmt.Errorf("for %s, write the character that it types", key)
+	case unsent.MatchString(key):
+		return fmt.Errorf("terminals send %s as another key: after ctrl+, use a small letter other than i and m", key)
 	case key == "ctrl+c":
 		return fmt.Errorf("%s always quits: choose another key", key)
 	case key == "y" && binding.Decides:
