@@ -26,7 +26,7 @@ func (a *app) plans() *cobra.Command {
 				return err
 			}
 			rows := report.Cells(plans, func(plan *api.Plan) []text.Line { return report.PlanCells(plan, layout.Now) })
-			return emitAll(a, plans, report.PlanColumns().Table(rows), "No plans. `hubtui check PLAYBOOK` makes one.")
+			return emitAll(a, plans, report.PlanColumns().TableIn(a.width(), rows), "No plans. `hubtui check PLAYBOOK` makes one.")
 		})
 	command.Flags().IntVarP(&limit, "count", "n", 100, "how many to list, at most 1000")
 	return command

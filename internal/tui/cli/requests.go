@@ -57,7 +57,7 @@ func (a *app) listJobs(ctx context.Context, jobs []api.Job, none string) error {
 		return err
 	}
 	rows := report.Cells(jobs, func(job *api.Job) []text.Line { return report.JobCells(job, layout.Now) })
-	return emitAll(a, jobs, report.JobColumns().Table(rows), none)
+	return emitAll(a, jobs, report.JobColumns().TableIn(a.width(), rows), none)
 }
 
 // layout asks for the hub's clock, unless the output is JSON and needs none.

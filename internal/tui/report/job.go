@@ -160,7 +160,7 @@ func jobFacts(job *api.Job) facts {
 // JobColumns are the columns of JobCells.
 func JobColumns() text.Columns {
 	return text.Columns{
-		{Title: "ID", Width: 12, From: 130}, {Title: "CLIENT", Width: 11, Wide: 16}, {Title: "REQUEST", Width: 28, Wide: 44},
+		{Title: "ID", Width: 12, From: 130}, {Title: "CLIENT", Width: 11, Wide: 16}, {Title: "REQUEST", Width: 28, Wide: 44, Spills: true},
 		{Title: "STATUS"}, {Title: "WHEN", Width: 8, Right: true},
 	}
 }
@@ -174,9 +174,9 @@ func JobCells(job *api.Job, now time.Time) []text.Line {
 	return []text.Line{text.Dim.Of(job.ID), text.Plain.Of(job.Client), text.Plain.Of(Summary(job)), state, jobTime(job, now)}
 }
 
-// scope is a few words on what a request touches, or else the start of its question or arguments, marked if it has warnings.
+// scope is a few words on what a request touches, or else the start of its question, marked if it has warnings.
 func scope(job *api.Job) text.Line {
-	line := text.Dim.Of(cmp.Or(job.Preview.Question, string(job.Arguments))).Clip(100)
+	line := text.Dim.Of(job.Preview.Question).Clip(100)
 	if parts := strings.Split(job.Preview.Scope, "  "); job.Preview.Scope != "" {
 		line = text.Plain.Of(strings.Join(parts[:min(len(parts), 2)], "  "))
 	}

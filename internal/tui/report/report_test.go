@@ -151,3 +151,14 @@ func TestWaterfallPlacesPhases(t *testing.T) {
 		t.Errorf("after a long wait:\n%s", shown)
 	}
 }
+
+func TestARequestsRowGivesItsRoomToTheSummary(t *testing.T) {
+	now := time.Now()
+	job := &api.Job{ID: "j-5bn4lxv3vu", Client: "assistant", State: api.Pending, Expires: now.Add(time.Hour), Arguments: []byte(`{"host":"media-2"}`)}
+	job.Preview.Summary = "monitor_restart_service host=media-2 name=ollama"
+	cells := report.JobCells(job, now)
+	equal(t, report.JobColumns().Row(76, cells).String(), "assistant    monitor_restart_service host=media-2 name=ollama       60m left")
+	equal(t, report.JobColumns().TableIn(70, [][]text.Line{cells}).Print(70), `ID            CLIENT     REQUEST                      STATUS      WHEN
+j-5bn4lxv3vu  assistant  monitor_restart_service host=media…  60m left
+`)
+}

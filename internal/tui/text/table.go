@@ -1,5 +1,7 @@
 package text
 
+import "slices"
+
 // Column describes one column of a list.
 type Column struct {
 	Title string
@@ -10,11 +12,15 @@ type Column struct {
 	Right bool
 	// From is the narrowest screen that has room for the column.
 	From int
+	// Spills lets a cell run on into the next when that is empty.
+	Spills bool
 }
 
 const (
 	columnGap  = 2
 	wideScreen = 110
+	// narrowest keeps an id whole.
+	narrowest = 12
 )
 
 // Columns lay out rows of cells.
@@ -52,7 +58,10 @@ func (c Columns) Row(width int, cells []Line) Line {
 }
 
 // Table lays rows out under their titles, with each column as wide as its widest cell. It clips nothing.
-func (c Columns) Table(rows [][]Line) Doc {
+func (c Columns) Table(rows [][]Line) Doc { return c.TableIn(0, rows) }
+
+// TableIn is Table with the widest columns clipped until a row fits in width, unless that is 0.
+func (c Columns) TableIn(width int, rows [][]Line) Doc {
 	rows = append([][]Line{c.Titles()}, rows...)
 	widths := make([]int, len(c))
 	for _, cells := range rows {
@@ -60,9 +69,16 @@ func (c Columns) Table(rows [][]Line) Doc {
 			widths[i] = max(widths[i], cell.Width())
 		}
 	}
+	total := columnGap * (len(c) - 1)
+	for _, cells := range widths {
+		total += cells
+	}
+	for ; width > 0 && total > width && slices.Max(widths) > narrowest; total-- {
+		widths[slices.Index(widths, slices.Max(widths))]--
+	}
 	var doc Doc
 	for _, cells := range rows {
-		doc.Add(c.join(widths, cells))
+		doc.Add(c.join(slices.Clone(widths), cells))
 	}
 	return doc
 }
@@ -72,6 +88,9 @@ func (c Columns) join(widths []int, cells []Line) Line {
 	for i, cell := range cells {
 		if widths[i] <= 0 {
 			continue
+		}
+		if c[i].Spills && cells[i+1].Empty() && widths[i+1] > 0 {
+			widths[i], widths[i+1] = widths[i]+columnGap+widths[i+1], 0
 		}
 		cell = cell.Clip(widths[i])
 		slack := widths[i] - cell.Width()
