@@ -122,13 +122,21 @@ func (h executor) Execute(ctx context.Context, job *jobs.Job, run *jobs.Run) job
 	if refusal := h.maskRefusal(err); refusal != nil {
 		return jobs.Outcome{State: api.Failed, Reason: "Nothing was done: " + refusal.Reason}
 	}
-	if errors.Is(err, source.ErrUnavailable) {
-		return jobs.Outcome{State: api.Failed, Reason: h.label(fmt.Sprintf("Nothing was done: %s is %v", job.Upstream, err), maxReason)}
+	state, reason := unanswered(job.Upstream, err, context.Cause(ctx))
+	return jobs.Outcome{State: state, Reason: h.label(reason, maxReason)}
+}
+
+// unanswered says how a call ends that gave err and no answer. Stopped is why the hub stopped it, or nil.
+func unanswered(upstream string, err, stopped error) (state api.JobState, reason string) {
+	switch unsent := errors.Is(err, source.ErrUnavailable); {
+	case unsent && stopped != nil:
+		return api.Failed, fmt.Sprintf("Nothing was done: %v", stopped)
+	case unsent:
+		return api.Failed, fmt.Sprintf("Nothing was done: %s is %v", upstream, err)
+	case stopped != nil && !errors.Is(err, stopped):
+		return api.Interrupted, fmt.Sprintf("%v: %v", stopped, err)
 	}
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
-		err = fmt.Errorf("%w: %w", cause, err)
-	}
-	return jobs.Outcome{State: api.Interrupted, Reason: h.label(err.Error(), maxReason)}
+	return api.Interrupted, err.Error()
 }
 
 // outcomeOf masks and cuts a definite answer, which is unmasked so far.
