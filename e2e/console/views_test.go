@@ -223,6 +223,7 @@ func TestWhileYouWereAway(t *testing.T) {
 	s.Kill()
 	s.begin()
 	s.Await(id, api.Interrupted)
+	testenv.Eventually(t, "the second start to be on record", func() bool { return len(s.Events("type:hub outcome:started")) == 2 })
 	s.open().Wait("2 actions done, 1 failure, 1 restart", "interrupted  lab_slow")
 }
 
