@@ -120,7 +120,7 @@ func (p *prompt) draw(m *model) ([]text.Line, int) {
 	if obstacle := p.obstacle(m); obstacle != "" {
 		rows = m.wrapped(text.Warn.Of("! "+obstacle), 3)
 	} else if !p.title.Empty() {
-		rows = m.wrapped(p.title, 2)
+		rows = m.wrapped(p.title, 3)
 	}
 	rows = append(rows, p.drawChoices(m.width)...)
 	label, value := text.Accent.Of(" "+p.label+": "), []rune(p.input.Value())
