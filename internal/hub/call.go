@@ -70,7 +70,7 @@ func (c *call) answer(ctx context.Context) Reply {
 	if tool == nil {
 		return c.unknown(ctx, "tool", name)
 	}
-	c.event.Upstream, c.event.Write = tool.Offer.Name, gatedWrite(tool)
+	c.event.Upstream, c.event.Write = tool.Offer.Name, tool.Gated() && changes(tool)
 	out := c.outbound(tool.Offer, tool.Own, c.Params.With("name", rawjson.Quote(tool.Own)))
 	if out.Arguments().Kind() != '{' {
 		return c.invalid("The arguments must be a JSON object")

@@ -167,7 +167,7 @@ func (h *Hub) describe(job *jobs.Job) string {
 	var text string
 	switch job.State {
 	case api.Pending:
-		text = fmt.Sprintf("Nothing has run yet: %s waits for a human operator, who has until %s to decide.", name, job.Expires.UTC().Format("15:04:05 UTC"))
+		text = fmt.Sprintf("Nothing has run yet: %s waits for a human operator, who has until %s to decide.", name, job.Expires.UTC().Format("2006-01-02 15:04:05 UTC"))
 	case api.Queued:
 		text = fmt.Sprintf("Nothing has run yet: %s is approved, and waits for its turn.", name)
 	case api.Running:
