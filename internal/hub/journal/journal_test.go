@@ -53,7 +53,7 @@ func fill(t *testing.T, j *journal.Journal, count int, result string) {
 	for i := range count {
 		event := &api.Event{
 			Time: start.Add(time.Duration(i) * time.Second), Type: api.TypeCall, Chain: api.ChainReads, Result: result, Micros: int64(i%7) * 1000,
-			Client: []string{"ana", "an_", "Ben\x00"}[i%3], Tool: fmt.Sprint("tool_", i%4), Outcome: []string{"ok", "error"}[i%2],
+			Client: []string{"ana", "an_", "Ben\x00\xff\xff"}[i%3], Tool: fmt.Sprint("tool_", i%4), Outcome: []string{"ok", "error"}[i%2],
 			Reason: []string{"Disk FULL", "100% über", `a "quote" and \`, "", "line\nbreak", "tool_1"}[i%6], Group: []string{"", "g"}[i%11/10],
 		}
 		if i%5 == 0 {

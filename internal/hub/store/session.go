@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"iter"
 	"strings"
+	"unicode/utf8"
 )
 
 // Session runs statements. Its first error sticks: later statements do nothing and find
@@ -220,7 +222,8 @@ func Placeholders(count int) string { return "(" + strings.Repeat("?,", count-1)
 
 // Text makes any string fit a text column of either database.
 func Text(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	// Map replaces each invalid byte, as JSON's encoder does, so that a column equals its event's field.
+	return strings.Map(func(r rune) rune { return cmp.Or(r, utf8.RuneError) }, text)
 }
 
 // TextOrNull is Text, with NULL for the empty string.
