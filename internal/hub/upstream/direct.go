@@ -15,11 +15,15 @@ import (
 	"time"
 )
 
+// maxDirectBody fits in a socket's buffers. A larger one could block while the server's refusal of it goes unread.
+const maxDirectBody = 32 << 10
+
 // direct sends plain HTTP/1.1 to one server on pooled connections, from the caller's own goroutine.
 // http.Transport hands each request through two more, which costs a tenth of a small call.
 type direct struct {
 	address string
 	idleFor time.Duration
+	large   general
 
 	mu sync.Mutex
 	// idle is oldest first. While it is not empty, expiry is set.
@@ -38,6 +42,12 @@ type directConn struct {
 }
 
 func (d *direct) send(ctx context.Context, request *http.Request) (response *http.Response, used use, err error) {
+	switch {
+	case ctx.Err() != nil:
+		return nil, noConn, context.Cause(ctx)
+	case request.ContentLength > maxDirectBody:
+		return d.large.send(ctx, request)
+	}
 	conn, used := d.take(), reusedConn
 	if conn == nil {
 		if conn, err = d.dial(ctx); err != nil {
@@ -133,6 +143,7 @@ func (d *direct) expire() {
 }
 
 func (d *direct) CloseIdleConnections() {
+	d.large.CloseIdleConnections()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeLocked(0)

@@ -5,12 +5,38 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"hubd/internal/testenv"
 )
+
+func directTo(t *testing.T, server *httptest.Server) *direct {
+	pool, _ := newPool(&url.URL{Scheme: "http", Host: server.Listener.Addr().String()}, nil, time.Hour).(*direct)
+	t.Cleanup(pool.CloseIdleConnections)
+	return pool
+}
+
+func TestRefusalOfAnUnreadBodyArrives(t *testing.T) {
+	done := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
+		_ = http.NewResponseController(w).Flush()
+		<-done
+	}))
+	defer server.Close()
+	defer close(done)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	request, _ := http.NewRequest(http.MethodPost, server.URL, strings.NewReader(strings.Repeat("x", 32<<20)))
+	response, _, err := directTo(t, server).send(ctx, request)
+	if err != nil || response.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Fatalf("got %v and %v", response, err)
+	}
+	response.Body.Close()
+}
 
 func TestDirectReusesOnlyAConnectionThatIsReadyForARequest(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -26,8 +52,7 @@ func TestDirectReusesOnlyAConnectionThatIsReadyForARequest(t *testing.T) {
 		_, _ = io.WriteString(w, r.URL.Path)
 	}))
 	defer server.Close()
-	pool := &direct{address: server.Listener.Addr().String(), idleFor: time.Hour}
-	defer pool.CloseIdleConnections()
+	pool := directTo(t, server)
 	send := func(ctx context.Context, path string, want use) io.ReadCloser {
 		t.Helper()
 		request, _ := http.NewRequest(http.MethodPost, server.URL+path, strings.NewReader("{}"))
@@ -58,6 +83,9 @@ func TestDirectReusesOnlyAConnectionThatIsReadyForARequest(t *testing.T) {
 	}
 
 	fetch("/before", newConn)
+	if _, used, err := pool.send(ctx, &http.Request{}); used != noConn || err == nil { //nolint:bodyclose // there is none
+		t.Errorf("a cancelled request gets a connection of kind %d, and %v", used, err)
+	}
 	server.CloseClientConnections()
 	testenv.Eventually(t, "the server's close to arrive", func() bool { return !pool.idle[0].silent() })
 	fetch("/after", newConn)

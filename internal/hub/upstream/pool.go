@@ -28,17 +28,18 @@ type pool interface {
 }
 
 func newPool(address *url.URL, trust *tls.Config, idleFor time.Duration) pool {
-	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: address}); address.Scheme == "http" && proxy == nil && err == nil {
-		return &direct{address: net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "80")), idleFor: idleFor}
-	}
-	return general{&http.Transport{
+	anyRequest := general{&http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig: trust.Clone(), TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true, DisableCompression: true,
 		MaxIdleConnsPerHost: idleConns, IdleConnTimeout: idleFor, MaxResponseHeaderBytes: maxErrorBody,
 	}}
+	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: address}); address.Scheme == "http" && proxy == nil && err == nil {
+		return &direct{address: net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "80")), idleFor: idleFor, large: anyRequest}
+	}
+	return anyRequest
 }
 
-// general is net/http's own client, for TLS and proxies. Without GetBody it has no way to send a body a second time.
+// general is net/http's own client, for TLS, proxies and large bodies. Without GetBody it has no way to send a body a second time.
 type general struct{ *http.Transport }
 
 func (g general) send(ctx context.Context, request *http.Request) (*http.Response, use, error) {
