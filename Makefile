@@ -31,6 +31,8 @@ bench: test-deps
 
 soak: test-deps
 	HUBD_SOAK=1 go test -p 1 -count 1 -timeout 4h $(TESTFLAGS) ./e2e/faults/... ./e2e/replicas/...
+	go test -count 1 -timeout 1h ./internal/hub/jobs -run StateMachine -rapid.checks 2000
+	@scripts/fuzz.sh 30s
 
 install: build
 	@scripts/install.sh bin bin '$(DESTDIR)$(PREFIX)'

@@ -23,13 +23,7 @@ func BenchmarkCommands(b *testing.B) {
 			h.Fill(events)
 			h.Start()
 			b.Run("start", func(b *testing.B) {
-				for b.Loop() {
-					b.StopTimer()
-					h.Stop()
-					b.StartTimer()
-					h.Start()
-				}
-				atMost(b, milliseconds(b.Elapsed())/float64(b.N), "ready-ms", 200)
+				atMost(b, untilLogged(h, "ready", h.Stop, h.Start), "ready-ms", 200)
 			})
 			for _, line := range []string{
 				"hubtui status", "hubtui pending", "hubtui jobs", "hubtui clients", "hubtui tools c0", "hubtui explain c0 write {}", "hubtui log",
@@ -46,11 +40,8 @@ func BenchmarkCommands(b *testing.B) {
 				})
 			}
 			b.Run("reload", func(b *testing.B) {
-				for b.Loop() {
-					after := len(h.Log())
-					h.Signal(syscall.SIGHUP)
-					testenv.Eventually(b, "the reload", func() bool { return strings.Contains(h.Log()[after:], `"reloaded"`) })
-				}
+				b.ReportMetric(untilLogged(h, "reloaded", func() {}, func() { h.Signal(syscall.SIGHUP) }), "ms")
+				b.ReportMetric(0, "ns/op")
 			})
 			h.Stop()
 			once(b, "hubd move", func(b *testing.B) *exec.Cmd {
@@ -66,11 +57,40 @@ func BenchmarkCommands(b *testing.B) {
 	}
 }
 
+// untilLogged is the median of five times from act to a line in the hub's log, in milliseconds.
+func untilLogged(h *harness.Hub, message string, prepare, act func()) float64 {
+	var times []time.Duration
+	for range 5 {
+		prepare()
+		offset, start := len(h.Log()), time.Now()
+		act()
+		times = append(times, h.LoggedAt(offset, message).Sub(start))
+	}
+	return milliseconds(percentile(times, 50))
+}
+
 func timeCommand(b *testing.B, cmd *exec.Cmd) {
 	var problems strings.Builder
 	cmd.Stderr = &problems
-	if err := cmd.Run(); err != nil {
-		b.Fatal(err, problems.String())
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	// The system's own count of a child's peak includes its parent's, so the child is watched instead.
+	ended, peak := make(chan error), 0.0
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case <-time.After(20 * time.Millisecond):
+			peak = max(peak, memory(cmd.Process.Pid, "VmHWM"))
+		case err := <-ended:
+			if err != nil {
+				b.Fatal(err, problems.String())
+			}
+			if peak > 0 {
+				b.ReportMetric(peak, "peak-MB")
+			}
+			return
+		}
 	}
 }
 

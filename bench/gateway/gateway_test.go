@@ -54,6 +54,9 @@ func BenchmarkWrites(b *testing.B) {
 	hub := startHub(b, settings{upstream: upstreamAt(startRole(b, "http", modern))})
 	result := calls(modern, "write", 16).compare(b, hub.target)[0]
 	hub.confirm(b, result.calls)
+	if ended := len(hub.Events("type:job outcome:succeeded")); ended != result.calls {
+		b.Fatalf("%d writes made %d jobs", result.calls, ended)
+	}
 	atLeast(b, result.rate, "writes/s", 2000)
 	b.ReportMetric(microseconds(result.cpu), "cpu-µs")
 }

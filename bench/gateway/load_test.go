@@ -171,9 +171,13 @@ func cpuTime(pid int) time.Duration {
 	return time.Duration(harness.Must(strconv.Atoi(fields[user]))+harness.Must(strconv.Atoi(fields[system]))) * tick
 }
 
-// memory reads VmRSS or VmHWM, in MB.
+// memory reads VmRSS or VmHWM, in MB. It is 0 for a process that has ended.
 func memory(pid int, field string) float64 {
-	_, after, _ := strings.Cut(string(harness.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, after, found := strings.Cut(string(status), field+":")
+	if !found {
+		return 0
+	}
 	return harness.Must(strconv.ParseFloat(strings.Fields(after)[0], 64)) * 1024 / 1e6
 }
 

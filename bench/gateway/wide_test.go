@@ -8,11 +8,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"hubd/e2e/harness"
+	"hubd/e2e/workload"
 	"hubd/internal/testenv"
 	"hubd/internal/testenv/issuertest"
 )
@@ -20,28 +22,39 @@ import (
 // BenchmarkPayloads has each kind of result at a usual size and at ten times that.
 func BenchmarkPayloads(b *testing.B) {
 	up := startRole(b, "http", legacy)
-	hub, baseline := startHub(b, settings{upstream: upstreamAt(up)}), startRole(b, "baseline", up.url())
+	baseline := startRole(b, "baseline", up.url())
 	for _, name := range slices.Sorted(maps.Keys(payloads())) {
 		if strings.HasSuffix(name, "k") {
 			b.Run(name, func(b *testing.B) {
+				hub := startHub(b, settings{upstream: upstreamAt(up)})
 				results := calls(legacy, name, 4).compare(b, hub.target, baseline)
-				report(b, results[0])
+				hub.report(b, results[0])
 				b.ReportMetric(results[0].rate/results[1].rate, "x-baseline")
 			})
 		}
 	}
 }
 
-func report(b *testing.B, result figures) {
+func (r *rig) report(b *testing.B, result figures) {
 	b.ReportMetric(result.rate, "calls/s")
 	b.ReportMetric(microseconds(result.cpu), "cpu-µs")
+	b.ReportMetric(memory(r.pid, "VmHWM"), "peak-MB")
+	r.confirm(b, result.calls)
 }
 
-func (r *rig) measure(b *testing.B, works map[string]work) {
+// measure starts a hub for each work, so that its peak of memory is that work's. Adjust may be nil.
+func (s settings) measure(b *testing.B, works map[string]work, adjust func(*rig)) {
 	for _, name := range slices.Sorted(maps.Keys(works)) {
 		b.Run(name, func(b *testing.B) {
-			report(b, works[name].compare(b, r.target)[0])
-			b.ReportMetric(memory(r.pid, "VmHWM"), "peak-MB")
+			hub := startHub(b, s)
+			if adjust != nil {
+				adjust(hub)
+			}
+			result := works[name].compare(b, hub.target)[0]
+			if hub.report(b, result); len(hub.Status().Outputs) > 0 {
+				_, after, _ := strings.Cut(workload.Get(hub.Hub, "metrics", "/metrics"), "\nhubd_trace_events_dropped_total ")
+				b.ReportMetric(100*harness.Must(strconv.ParseFloat(strings.Fields(after)[0], 64))/float64(result.calls), "unexported-%")
+			}
 		})
 	}
 }
@@ -54,21 +67,19 @@ func threeSizes() map[string]work {
 func BenchmarkInterfaces(b *testing.B) {
 	b.Run("stdio", func(b *testing.B) {
 		command := fmt.Sprintf("command: [%q, %q], env: {%s: stdio}, max_result: 8MiB", harness.Must(os.Executable()), legacy, roleVariable)
-		startHub(b, settings{upstream: command}).measure(b, threeSizes())
+		settings{upstream: command}.measure(b, threeSizes(), nil)
 	})
 	b.Run("sse", func(b *testing.B) {
-		startHub(b, settings{upstream: upstreamAt(startRole(b, "sse", legacy)) + ", transport: sse"}).measure(b, threeSizes())
+		settings{upstream: upstreamAt(startRole(b, "sse", legacy)) + ", transport: sse"}.measure(b, threeSizes(), nil)
 	})
 	b.Run("oidc", func(b *testing.B) {
 		issuer := issuertest.Start(b)
 		const resource = "https://hub.example.org/mcp"
-		hub := startHub(b, settings{
+		token := issuer.Token(map[string]any{"aud": resource})
+		settings{
 			upstream: upstreamAt(startRole(b, "http", modern)),
 			route:    fmt.Sprintf("oidc: {issuer: %q, ca_file: %q, resource: %q, rate_limit: off}", issuer.URL, issuer.CAFile, resource),
-		})
-		token := issuer.Token(map[string]any{"aud": resource})
-		hub.key = func(int) string { return token }
-		hub.measure(b, threeSizes())
+		}.measure(b, threeSizes(), func(hub *rig) { hub.key = func(int) string { return token } })
 	})
 	b.Run("otlp", func(b *testing.B) {
 		var received atomic.Int64
@@ -77,7 +88,7 @@ func BenchmarkInterfaces(b *testing.B) {
 			received.Add(size)
 		}))
 		b.Cleanup(collector.Close)
-		startHub(b, settings{upstream: upstreamAt(startRole(b, "http", modern)), more: `tracing: {endpoint: "` + collector.URL + `"}`}).measure(b, threeSizes())
+		settings{upstream: upstreamAt(startRole(b, "http", modern)), more: `tracing: {endpoint: "` + collector.URL + `"}`}.measure(b, threeSizes(), nil)
 		testenv.Eventually(b, "spans", func() bool { return received.Load() > 0 })
 	})
 }
@@ -95,7 +106,7 @@ func BenchmarkLarge(b *testing.B) {
 			works[fmt.Sprintf("arguments-%s-%dKiB", tool, size)] = w
 		}
 	}
-	startHub(b, settings{upstream: `url: "` + startRole(b, "http", modern).url() + `", max_result: 64KiB`}).measure(b, works)
+	settings{upstream: `url: "` + startRole(b, "http", modern).url() + `", max_result: 64KiB`}.measure(b, works, nil)
 }
 
 // BenchmarkStores has SQLite beside one and two replicas on PostgreSQL, which shares the same cores.

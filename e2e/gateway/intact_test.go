@@ -15,10 +15,10 @@ import (
 	"hubd/internal/hub/protocol"
 	"hubd/internal/hub/rawjson"
 	"hubd/internal/hub/source"
+	"hubd/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	harness.Must(0, flag.Set("rapid.seed", "1"))
 	harness.Must(0, flag.Set("rapid.nofailfile", "true"))
 	harness.Must(0, flag.Set("rapid.shrinktime", "5s"))
 	os.Exit(m.Run())
@@ -73,7 +73,7 @@ func TestAnyJSONArrivesIntactBothWays(t *testing.T) {
 			fmt.Fprint(w, "\n\n")
 		})))
 		clients := []*wire{newWire(t, h, "agent", legacy), newWire(t, h, "agent", modern)}
-		rapid.Check(t, func(r *rapid.T) {
+		testenv.Property(t, func(r *rapid.T) {
 			for _, client := range clients {
 				tool := rapid.SampledFrom([]string{"look", "act"}).Draw(r, "tool")
 				params := fmt.Sprintf(`{%s,"name":%q,"arguments":{ %s },"_meta":{%s}}`, anyMembers(r, 1), tool, anyMembers(r, 3), anyMembers(r, 1))

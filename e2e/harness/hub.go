@@ -224,6 +224,15 @@ func (h *Hub) Reload(yaml string) api.Event {
 	return h.EventAfter(after, "type:hub outcome:reloaded,reload_failed")
 }
 
+// LoggedAt waits for a line with that message after an offset in the log, and returns the line's own time.
+func (h *Hub) LoggedAt(offset int, message string) time.Time {
+	h.tb.Helper()
+	var found []string
+	line := regexp.MustCompile(`"time":"([^"]+)".*"msg":"` + message + `"`)
+	testenv.Eventually(h.tb, message, func() bool { found = line.FindStringSubmatch(h.log.From(offset)); return found != nil })
+	return Must(time.Parse(time.RFC3339Nano, found[1]))
+}
+
 // Log is all that hubd has printed.
 func (h *Hub) Log() string { return h.log.From(0) }
 

@@ -97,7 +97,7 @@ func TestCrashesBehindNginx(t *testing.T) {
 	for _, h := range replicas {
 		workload.AwaitReady(t, h, true)
 	}
-	if totals := c.Check(replicas[0]); totals.Retries == 0 || totals.Ends[api.Rejected] == 0 || totals.Reads == 0 {
+	if totals := c.Check(replicas[0]); totals.Retries == 0 || totals.Ends[api.Interrupted]+totals.Joins == 0 || totals.Ends[api.Rejected] == 0 || totals.Reads == 0 {
 		t.Error("the crashes hit too little to show anything")
 	}
 }

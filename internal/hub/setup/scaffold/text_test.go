@@ -9,6 +9,7 @@ import (
 
 	"hubd/internal/hub/config/tree"
 	"hubd/internal/hub/setup/scaffold"
+	"hubd/internal/testenv"
 )
 
 func awkwardText() *rapid.Generator[string] {
@@ -17,7 +18,7 @@ func awkwardText() *rapid.Generator[string] {
 }
 
 func TestYAMLKeepsAnyText(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := awkwardText().Draw(t, "text")
 		root, err := tree.ParseYAML("a: " + scaffold.YAML(text) + "\nb: {c: " + scaffold.YAMLList([]string{text}) + "}\n")
 		if err != nil {
@@ -30,7 +31,7 @@ func TestYAMLKeepsAnyText(t *testing.T) {
 }
 
 func TestShellKeepsAnyText(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := awkwardText().Draw(t, "text")
 		if out, err := exec.Command("sh", "-c", "printf '<%s>' "+scaffold.Shell(text)).Output(); err != nil || string(out) != "<"+text+">" {
 			t.Fatalf("got %q, %v", out, err)

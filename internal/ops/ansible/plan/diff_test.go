@@ -9,12 +9,13 @@ import (
 	"pgregory.net/rapid"
 
 	"hubd/internal/hub/mask"
+	"hubd/internal/testenv"
 )
 
 func TestDiffTurnsOneSideIntoTheOther(t *testing.T) {
 	masker := mask.New()
 	lines := rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\n", "d\n", "\n", "e\r\n"}), 0, 40)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		before, after := strings.Join(lines.Draw(t, "before"), ""), strings.Join(lines.Draw(t, "after"), "")
 		if rapid.Bool().Draw(t, "unended") {
 			after += "end"
