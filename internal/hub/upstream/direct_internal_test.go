@@ -56,7 +56,7 @@ func TestDirectReusesOnlyAConnectionThatIsReadyForARequest(t *testing.T) {
 	send := func(ctx context.Context, path string, want use) io.ReadCloser {
 		t.Helper()
 		request, _ := http.NewRequest(http.MethodPost, server.URL+path, strings.NewReader("{}"))
-		response, used, err := pool.send(ctx, request) //nolint:bodyclose // the caller closes it
+		response, used, err := pool.send(ctx, request)
 		if err != nil || used != want || response.StatusCode != http.StatusOK {
 			t.Fatalf("%s gives %v and %v on a connection of kind %d, want %d", path, response, err, used, want)
 		}
