@@ -150,6 +150,8 @@ func TestDatabaseAwayAndBack(t *testing.T) {
 	}
 	harness.Contains(t, workload.AwaitTrouble(t, third), "the journal cannot be written")
 	third.Run("approve", pending.ID, "--digest", pending.Digest).Fails(t, "the journal cannot be written")
+	ahead := api.StreamQuery{After: third.Status().Journal.Head + 1}
+	harness.Contains(t, fmt.Sprint(third.Admin.Stream(t.Context(), ahead, func(*api.Frame) error { return io.EOF })), "the journal cannot be written")
 	if leaving.Stop(); leaving.Wait() == 0 {
 		t.Error("a replica that could not record its stop reports success")
 	}

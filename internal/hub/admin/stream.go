@@ -46,8 +46,12 @@ func (s *Server) stream(w http.ResponseWriter, r request) error {
 		return err
 	}
 	// A number beyond the head is from another store; the first frame tells the console so.
-	if head := s.hub.Journal.Status(r.Context()).Head; !r.URL.Query().Has("after") || after > head {
-		after = head
+	// Without the store, it may as well be one that another replica wrote, and starting earlier would repeat events.
+	switch status := s.hub.Journal.Status(r.Context()); {
+	case after > status.Head && status.Error != "":
+		return problem(http.StatusServiceUnavailable, status.Error)
+	case after > status.Head || !r.URL.Query().Has("after"):
+		after = status.Head
 	}
 	s.streams.Add(1)
 	defer s.streams.Done()

@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -139,6 +140,16 @@ func TestVerifyFindsTampering(t *testing.T) {
 		if got := problem(t, j, ""); !strings.Contains(got, want) {
 			t.Errorf("after %q the problem is %q, want %q", statement, got, want)
 		}
+	}
+}
+
+func TestStatusKeepsItsHeadWhenTheStoreCannotBeRead(t *testing.T) {
+	j, _ := open(t)
+	fill(t, j, 20, "")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if status := j.Status(ended); status.Head != 20 || status.Error == "" || status.Anchor != "" {
+		t.Errorf("the status is %+v", status)
 	}
 }
 

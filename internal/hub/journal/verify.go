@@ -22,8 +22,9 @@ func (j *Journal) Status(ctx context.Context) api.JournalStatus {
 	if err == nil {
 		err = j.db.Read(ctx, func(s *store.Session) error {
 			var h head
-			s.Get("SELECT "+headColumns+" FROM head", nil, h.columns()...)
-			status.Head, status.Anchor, status.Pruned = h.seq, h.anchor(), readPruned(s).numbers()
+			if s.Get("SELECT "+headColumns+" FROM head", nil, h.columns()...) {
+				status.Head, status.Anchor, status.Pruned = h.seq, h.anchor(), readPruned(s).numbers()
+			}
 			return nil
 		})
 	}
