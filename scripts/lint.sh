@@ -2,6 +2,8 @@
 # Checks the Go and Python sources, tests included.
 set -eu
 tools=$HUBD_TOOLS/conda/bin
+# A shared cache reports findings under the paths of other checkouts, where it cannot read their directives.
+export GOLANGCI_LINT_CACHE="$PWD/bin/lint-cache"
 status=0
 
 check() {
