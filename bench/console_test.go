@@ -150,7 +150,7 @@ func (c consoleBench) openPlan(b *testing.B) {
 		cpu -= consoleCPU(screen.Pid())
 		samples = append(samples, elapsed(func() { screen.Type("4"); screen.Wait("host-0 task 0") }))
 		cpu += consoleCPU(screen.Pid())
-		peak = max(peak, consoleMegabytes(screen.Pid(), "VmHWM"))
+		peak = max(peak, harness.Must(harness.Megabytes(screen.Pid(), "VmHWM")))
 		screen.Type(terminal.CtrlC)
 		screen.Exit()
 	}
@@ -185,11 +185,6 @@ func consoleCPU(pid int) (total time.Duration) {
 		total += ran
 	}
 	return total
-}
-
-func consoleMegabytes(pid int, field string) float64 {
-	_, rest, _ := strings.Cut(string(harness.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
-	return harness.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) * 1024 / 1e6
 }
 
 // idle watches a waiting request for a minute. The target is 0.2% of a core.
@@ -256,7 +251,7 @@ func (c consoleBench) flood(b *testing.B) {
 	time.Sleep(20 * time.Second)
 	b.ReportMetric(float64(screen.Bytes()-bytes)/1000/time.Since(began).Seconds(), "kB/s")
 	b.ReportMetric(100*float64(consoleCPU(screen.Pid())-cpu)/float64(time.Since(began)), "%cpu")
-	b.ReportMetric(consoleMegabytes(screen.Pid(), "VmRSS"), "MB-at-20s")
+	b.ReportMetric(harness.Must(harness.Megabytes(screen.Pid(), "VmRSS")), "MB-at-20s")
 
 	var samples []time.Duration
 	for i := range 600 {
@@ -271,8 +266,8 @@ func (c consoleBench) flood(b *testing.B) {
 		samples = append(samples, screen.Written().Sub(pressed))
 	}
 	b.ReportMetric(float64(c.hub.Status().Journal.Head-head)/time.Since(began).Seconds(), "events/s")
-	b.ReportMetric(consoleMegabytes(screen.Pid(), "VmRSS"), "MB-at-end")
-	b.ReportMetric(consoleMegabytes(screen.Pid(), "VmHWM"), "MB-peak")
+	b.ReportMetric(harness.Must(harness.Megabytes(screen.Pid(), "VmRSS")), "MB-at-end")
+	b.ReportMetric(harness.Must(harness.Megabytes(screen.Pid(), "VmHWM")), "MB-peak")
 	reportQuantile(b, samples, 50)
 	reportQuantile(b, samples, 99)
 }

@@ -81,7 +81,9 @@ func timeCommand(b *testing.B, cmd *exec.Cmd) {
 	for {
 		select {
 		case <-time.After(20 * time.Millisecond):
-			peak = max(peak, memory(cmd.Process.Pid, "VmHWM"))
+			if now, err := harness.Megabytes(cmd.Process.Pid, "VmHWM"); err == nil {
+				peak = max(peak, now)
+			}
 		case err := <-ended:
 			if err != nil {
 				b.Fatal(err, problems.String())

@@ -35,7 +35,7 @@ func BenchmarkAgainstBaseline(b *testing.B) {
 				b.ReportMetric(results[i].rate, to.name+"-calls/s")
 				b.ReportMetric(microseconds(results[i].cpu), to.name+"-cpu-µs")
 			}
-			atMost(b, memory(hub.pid, "VmHWM"), "peak-MB", 100)
+			atMost(b, harness.Must(harness.Megabytes(hub.pid, "VmHWM")), "peak-MB", 100)
 			if test.work.clients == 1 {
 				atMost(b, microseconds(results[0].p50), "p50-µs", microseconds(results[1].p50))
 			} else {
@@ -66,7 +66,7 @@ func BenchmarkIdle(b *testing.B) {
 	before := cpuTime(hub.pid)
 	time.Sleep(5 * time.Second)
 	b.ReportMetric(100*(cpuTime(hub.pid)-before).Seconds()/5, "cpu-%")
-	atMost(b, memory(hub.pid, "VmRSS"), "MB", 40)
+	atMost(b, harness.Must(harness.Megabytes(hub.pid, "VmRSS")), "MB", 40)
 }
 
 // BenchmarkApproval times from sending an approval to the write's arrival at the upstream.
@@ -104,7 +104,7 @@ func BenchmarkCrowd(b *testing.B) {
 		})
 	}
 	testenv.Eventually(b, "the requests", func() bool { return hub.Status().Pending == held })
-	b.ReportMetric(memory(hub.pid, "VmRSS"), "holding-MB")
+	b.ReportMetric(harness.Must(harness.Megabytes(hub.pid, "VmRSS")), "holding-MB")
 	reads := calls(modern, "small", 16).compare(b, hub.target)[0]
 	start := time.Now()
 	for _, job := range hub.Jobs(api.Pending) {
@@ -113,7 +113,7 @@ func BenchmarkCrowd(b *testing.B) {
 	callers.Wait()
 	b.ReportMetric(time.Since(start).Seconds(), "s-to-approve-all")
 	b.ReportMetric(reads.rate, "reads/s")
-	b.ReportMetric(memory(hub.pid, "VmHWM"), "peak-MB")
+	b.ReportMetric(harness.Must(harness.Megabytes(hub.pid, "VmHWM")), "peak-MB")
 	hub.confirm(b, reads.calls+held)
 	atMost(b, milliseconds(percentile(hub.stream.delays, 99)), "to-console-p99-ms", 150)
 }

@@ -171,16 +171,6 @@ func cpuTime(pid int) time.Duration {
 	return time.Duration(harness.Must(strconv.Atoi(fields[user]))+harness.Must(strconv.Atoi(fields[system]))) * tick
 }
 
-// memory reads VmRSS or VmHWM, in MB. It is 0 for a process that has ended.
-func memory(pid int, field string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, after, found := strings.Cut(string(status), field+":")
-	if !found {
-		return 0
-	}
-	return harness.Must(strconv.ParseFloat(strings.Fields(after)[0], 64)) * 1024 / 1e6
-}
-
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 

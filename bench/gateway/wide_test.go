@@ -38,7 +38,7 @@ func BenchmarkPayloads(b *testing.B) {
 func (r *rig) report(b *testing.B, result figures) {
 	b.ReportMetric(result.rate, "calls/s")
 	b.ReportMetric(microseconds(result.cpu), "cpu-µs")
-	b.ReportMetric(memory(r.pid, "VmHWM"), "peak-MB")
+	b.ReportMetric(harness.Must(harness.Megabytes(r.pid, "VmHWM")), "peak-MB")
 	r.confirm(b, result.calls)
 }
 
